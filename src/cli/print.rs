@@ -1,0 +1,50 @@
+//! The only writer to stdout and stderr. Control characters never pass, and a closed pipe is no error.
+
+use std::borrow::Cow;
+use std::io::{IsTerminal, Write};
+
+/// Prints `text` and a newline on stdout.
+pub fn out(text: &str) {
+    write_line(std::io::stdout().lock(), &visible(text));
+}
+
+/// Prints `text` and a newline on stderr.
+pub fn err(text: &str) {
+    write_line(std::io::stderr().lock(), &visible(text));
+}
+
+/// Prints a line whose outside text has passed [`visible`] or [`paint`], or is JSON.
+pub fn out_prepared(line: &str) {
+    write_line(std::io::stdout().lock(), line);
+}
+
+/// `text` made visible and, where stdout shows colour, wrapped in the SGR `style`, such as `1` for bold.
+pub fn paint(style: &str, text: &str) -> String {
+    let colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    if colour { format!("\x1b[{style}m{}\x1b[0m", visible(text)) } else { visible(text).into_owned() }
+}
+
+/// `text` with CRLF as LF, and every other control character but tab and newline written as an escape.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| {
+        c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(steers) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        if steers(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown.into()
+}
+
+/// `text` on one line, so that it cannot start a line of its own.
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn write_line(mut stream: impl Write, line: &str) {
+    // A reader that went away, as `head` does, must not stop the work or the log.
+    let _ = stream.write_all(format!("{line}\n").as_bytes()).and_then(|()| stream.flush());
+}

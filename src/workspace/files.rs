@@ -1,0 +1,204 @@
+//! Confined file access. A [`RepoPath`] exists only for a place inside the workspace, links resolved,
+//! and is opened through its root's handle, so a link swapped in later cannot lead out either.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use cap_std::fs::{Dir, OpenOptions};
+
+const MAX_LINKS: usize = 40;
+
+#[derive(Debug, thiserror::Error)]
+pub enum PathError {
+    #[error("{0} is outside the repository")]
+    Outside(String),
+    #[error("{0} passes through too many links")]
+    LinkLoop(String),
+}
+
+#[derive(Debug)]
+struct Root {
+    path: PathBuf,
+    dir: Dir,
+    /// Paths under an added folder are shown whole; those under the main root, relative to it.
+    added: bool,
+}
+
+impl Root {
+    fn open(path: &Path, added: bool) -> io::Result<Arc<Self>> {
+        let path = path.canonicalize()?;
+        Ok(Arc::new(Self { dir: Dir::open_ambient_dir(&path, cap_std::ambient_authority())?, path, added }))
+    }
+}
+
+/// The repository, and any folders the user added to it. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Workspace {
+    roots: Vec<Arc<Root>>,
+}
+
+impl Workspace {
+    pub fn open(root: &Path) -> io::Result<Self> {
+        Ok(Self { roots: vec![Root::open(root, false)?] })
+    }
+
+    pub fn add_dir(&mut self, folder: &Path) -> io::Result<()> {
+        self.roots.push(Root::open(folder, true)?);
+        Ok(())
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.roots[0].path
+    }
+
+    /// The root, then the added folders.
+    pub fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.roots.iter().map(|root| root.path.as_path())
+    }
+
+    /// Where `given`, absolute or relative to the root, really leads. It need not exist.
+    pub fn resolve(&self, given: impl AsRef<Path>) -> Result<RepoPath, PathError> {
+        let given = given.as_ref();
+        let real = follow_links(self.root().to_owned(), given, &mut 0)
+            .ok_or_else(|| PathError::LinkLoop(given.display().to_string()))?;
+        let inside = |root: &Arc<Root>| {
+            Some(RepoPath { root: root.clone(), relative: real.strip_prefix(&root.path).ok()?.to_owned() })
+        };
+        self.roots.iter().find_map(inside).ok_or_else(|| PathError::Outside(given.display().to_string()))
+    }
+}
+
+fn follow_links(mut real: PathBuf, rest: &Path, links: &mut usize) -> Option<PathBuf> {
+    for component in rest.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(real.pop()),
+            Component::Prefix(_) | Component::RootDir => {
+                real.push(component);
+                // Windows spells a drive's root differently once it is canonical.
+                if component == Component::RootDir {
+                    real = real.canonicalize().unwrap_or(real);
+                }
+            }
+            Component::Normal(name) => match real.join(name).read_link() {
+                Ok(_) if *links >= MAX_LINKS => return None,
+                Ok(target) => {
+                    *links += 1;
+                    real = follow_links(real, &target, links)?;
+                }
+                Err(_) => real.push(name),
+            },
+        }
+    }
+    Some(real)
+}
+
+/// A place inside the workspace. It displays relative to the root, with `/` between its parts.
+#[derive(Clone, Debug)]
+pub struct RepoPath {
+    root: Arc<Root>,
+    relative: PathBuf,
+}
+
+impl RepoPath {
+    pub fn absolute(&self) -> PathBuf {
+        self.root.path.join(&self.relative).components().collect()
+    }
+
+    /// Opens a regular file for reading. A pipe or a device is refused without waiting on it.
+    pub fn open(&self) -> io::Result<File> {
+        self.open_with(OpenOptions::new().read(true))
+    }
+
+    /// Opens a file that only its owner may read, for reading and appending, making it if need be.
+    pub fn open_private(&self) -> io::Result<File> {
+        self.folder()?;
+        let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        cap_std::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        self.open_with(options.read(true).append(true).create(true))
+    }
+
+    /// The whole file, or a `FileTooLarge` error if it holds more than `limit` bytes.
+    pub fn read(&self, limit: u64) -> io::Result<Vec<u8>> {
+        let file = self.open()?;
+        let size = file.metadata()?.len();
+        if size > limit {
+            return Err(io::Error::new(
+                io::ErrorKind::FileTooLarge,
+                format!("it is {size} bytes; the limit is {limit}"),
+            ));
+        }
+        let mut bytes = Vec::with_capacity(size as usize);
+        file.take(limit).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Replaces the file in one step, keeping its mode and making missing folders.
+    /// A file with hard links is rewritten in place instead, since a rename would part it from them.
+    pub fn write(&self, bytes: &[u8]) -> io::Result<()> {
+        let name = self.relative.file_name().ok_or(io::ErrorKind::IsADirectory)?;
+        let folder = self.folder()?;
+        let existing = folder.metadata(name).ok();
+        if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+            return Err(not_a_file());
+        }
+        #[cfg(unix)]
+        if existing.as_ref().is_some_and(|metadata| cap_std::fs::MetadataExt::nlink(metadata) > 1) {
+            let mut file = self.open_with(OpenOptions::new().write(true))?;
+            file.write_all(bytes)?;
+            return file.set_len(bytes.len() as u64);
+        }
+        let mut draft = cap_tempfile::TempFile::new(&folder)?;
+        draft.write_all(bytes)?;
+        if let Some(metadata) = existing {
+            draft.as_file().set_permissions(metadata.permissions())?;
+        }
+        draft.as_file().sync_data()?;
+        draft.replace(name)
+    }
+
+    pub fn remove(&self) -> io::Result<()> {
+        self.root.dir.remove_file(&self.relative)
+    }
+
+    fn folder(&self) -> io::Result<Dir> {
+        let parent = Path::new(".").join(self.relative.parent().unwrap_or(Path::new("")));
+        self.root.dir.create_dir_all(&parent)?;
+        self.root.dir.open_dir(&parent)
+    }
+
+    fn open_with(&self, options: &mut OpenOptions) -> io::Result<File> {
+        #[cfg(unix)]
+        cap_std::fs::OpenOptionsExt::custom_flags(options, rustix::fs::OFlags::NONBLOCK.bits() as i32);
+        let file = self.root.dir.open_with(Path::new(".").join(&self.relative), options)?.into_std();
+        if file.metadata()?.is_file() { Ok(file) } else { Err(not_a_file()) }
+    }
+}
+
+fn not_a_file() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file")
+}
+
+impl fmt::Display for RepoPath {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = if self.root.added { self.absolute() } else { self.relative.clone() };
+        if path.as_os_str().is_empty() {
+            return formatter.write_str(".");
+        }
+        for chunk in path.as_os_str().as_encoded_bytes().utf8_chunks() {
+            formatter.write_str(&chunk.valid().replace(std::path::MAIN_SEPARATOR, "/"))?;
+            write!(formatter, "{}", chunk.invalid().escape_ascii())?;
+        }
+        Ok(())
+    }
+}
+
+impl From<PathError> for io::Error {
+    fn from(error: PathError) -> Self {
+        io::Error::new(io::ErrorKind::PermissionDenied, error)
+    }
+}

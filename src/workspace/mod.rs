@@ -1,0 +1,11 @@
+//! The machine as almanac may touch it: confined files, git, child processes and redaction.
+
+mod files;
+pub mod git;
+pub mod home;
+pub mod process;
+mod redact;
+pub mod text;
+
+pub use files::{PathError, RepoPath, Workspace};
+pub use redact::Redactor;

@@ -1,0 +1,44 @@
+//! Measures and cuts of text that every layer must agree on.
+
+use std::borrow::Cow;
+
+use sha2::{Digest, Sha256};
+
+/// Bytes as text. A byte-order mark picks the encoding and is dropped; without one it is UTF-8.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// At most the first `bytes` bytes, ending on a character boundary.
+pub fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// At most the last `bytes` bytes, starting on a character boundary.
+pub fn tail(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}
+
+/// About `bytes` bytes of `text`: its start and end, with a count of what is left out between them.
+pub fn abridge(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let (start, end) = (head(text, bytes - bytes / 3), tail(text, bytes / 3));
+    format!("{start}\n[{} bytes omitted]\n{end}", text.len() - start.len() - end.len()).into()
+}
+
+/// A high estimate of the tokens in `bytes` bytes of prose or code, for keeping within a limit.
+pub fn tokens_in(bytes: usize) -> u64 {
+    bytes.div_ceil(3) as u64
+}
+
+/// SHA-256 in hexadecimal.
+pub fn digest(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// `1 page`, `2 pages`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -1,0 +1,3 @@
+//! End-to-end tests: the real binary, real files, and real HTTP on loopback.
+
+mod support;
