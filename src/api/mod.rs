@@ -1,1 +1,21 @@
-//! The api module.
+//! The Messages API: wire types, the streaming client, the retry rule, and models with their prices.
+
+mod client;
+mod error;
+mod models;
+mod money;
+mod reply;
+mod request;
+mod retry;
+mod stream;
+mod usage;
+
+pub use client::{Client, Credential, Endpoint, http_client};
+pub use error::ApiError;
+pub use models::{Effort, Model, ModelSpec, Models};
+pub use money::Money;
+pub use reply::{INVALID_INPUT, Reply, StopReason};
+pub use request::{Block, CacheTtl, Message, Request, Role, text_block};
+pub use retry::Backoff;
+pub use stream::Assembler;
+pub use usage::{Charge, Usage};

@@ -1,7 +1,9 @@
 //! Measures and cuts of text that every layer must agree on.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
+use regex::{Captures, Regex};
 use sha2::{Digest, Sha256};
 
 /// Bytes as text. A byte-order mark picks the encoding and is dropped; without one it is UTF-8.
@@ -41,4 +43,19 @@ pub fn digest(bytes: &[u8]) -> String {
 /// `1 page`, `2 pages`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Parses JSON as JavaScript writes it: half of a surrogate pair, which Rust strings cannot hold, becomes U+FFFD.
+pub fn parse_json<T: serde::de::DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")
+            .expect("a valid pattern")
+    });
+    serde_json::from_str(json).or_else(|error| {
+        if !error.is_syntax() {
+            return Err(error);
+        }
+        let mend = |found: &Captures| if found.get(1).is_some() { "\u{fffd}".to_owned() } else { found[0].to_owned() };
+        serde_json::from_str(&ESCAPE.replace_all(json, mend))
+    })
 }

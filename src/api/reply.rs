@@ -1,0 +1,107 @@
+//! A model's reply, and how it is made fit to send back as history.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::workspace::text::parse_json;
+
+/// The only key of a tool call's input when the model wrote something other than a JSON object.
+pub const INVALID_INPUT: &str = "INVALID_JSON";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StopReason {
+    EndTurn,
+    StopSequence,
+    ToolUse,
+    MaxTokens,
+    PauseTurn,
+    Compaction,
+    Refusal,
+    ModelContextWindowExceeded,
+    SchemaEnforcementFailed,
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl std::fmt::Display for StopReason {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// An API message. Blocks stay JSON, so unknown kinds and fields go back unchanged.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    pub id: String,
+    pub model: String,
+    pub content: Vec<Value>,
+    pub stop_reason: Option<StopReason>,
+    pub usage: Value,
+    /// `type`, `role`, `stop_details`, and whatever else the server sent.
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
+}
+
+impl Reply {
+    /// The text blocks, joined.
+    pub fn text(&self) -> String {
+        self.content.iter().filter(|block| block["type"] == "text").filter_map(|block| block["text"].as_str()).collect()
+    }
+
+    /// Why the model refused, with the category if it gave one.
+    pub fn refusal(&self) -> String {
+        let detail = |key| self.rest.get("stop_details").and_then(|details| details[key].as_str());
+        let explanation = detail("explanation").map(|text| format!(": {text}")).unwrap_or_default();
+        format!("the model refused (category: {}){explanation}", detail("category").unwrap_or("none given"))
+    }
+
+    /// Removes or mends every block that the API would refuse in a later request.
+    pub fn make_replayable(&mut self) {
+        let runs_tools = self.stop_reason == Some(StopReason::ToolUse);
+        let may_be_cut =
+            matches!(self.stop_reason, Some(StopReason::MaxTokens | StopReason::ModelContextWindowExceeded));
+        let last_hop = self.content.iter().rposition(|block| block["type"] == "fallback").unwrap_or(0);
+        let answered: HashSet<String> =
+            self.content.iter().filter_map(|block| Some(block["tool_use_id"].as_str()?.to_owned())).collect();
+        let mut ids = HashSet::new();
+        for (index, mut block) in std::mem::take(&mut self.content).into_iter().enumerate() {
+            let abandoned = index < last_hop;
+            let filled = |key: &str| block[key].as_str().is_some_and(|text| !text.trim().is_empty());
+            let keep = match block["type"].as_str().unwrap_or_default() {
+                "text" => filled("text"),
+                "thinking" => filled("signature") && !abandoned,
+                "redacted_thinking" => !abandoned,
+                "tool_use" => runs_tools && !abandoned,
+                "server_tool_use" if abandoned || may_be_cut => {
+                    block["id"].as_str().is_some_and(|id| answered.contains(id))
+                }
+                kind => !kind.is_empty(),
+            };
+            if keep && block["type"] == "tool_use" {
+                block["input"] = as_object(block["input"].take());
+                let id = block["id"].as_str().unwrap_or_default().to_owned();
+                if id.is_empty() || !ids.insert(id) {
+                    block["id"] = format!("toolu_{}", uuid::Uuid::new_v4().simple()).into();
+                }
+            }
+            if keep {
+                self.content.push(block);
+            }
+        }
+    }
+}
+
+fn as_object(input: Value) -> Value {
+    match input {
+        Value::Object(_) => input,
+        Value::Null => json!({}),
+        Value::String(text) => {
+            parse_json::<Map<String, Value>>(&text).map_or_else(|_| json!({INVALID_INPUT: text}), Value::Object)
+        }
+        other => json!({INVALID_INPUT: other.to_string()}),
+    }
+}

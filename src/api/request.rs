@@ -1,0 +1,264 @@
+//! A request and its history. Blocks are encoded once, so each request repeats the last byte for byte.
+
+use std::borrow::Cow;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::models::Thinking;
+use super::{Effort, Model};
+use crate::workspace::text::tokens_in;
+
+/// The cache looks this many blocks back from a breakpoint for an earlier entry.
+const CACHE_LOOKBACK: usize = 20;
+const DEFAULT_MAX_TOKENS: u64 = 32_000;
+const MIN_THINKING_BUDGET: u64 = 1024;
+/// Images are scaled down to about this many tokens.
+const IMAGE_TOKENS: u64 = 4800;
+const PDF_BYTES_PER_TOKEN: usize = 30;
+
+/// How long the API keeps a cached prompt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum CacheTtl {
+    #[default]
+    #[serde(rename = "5m")]
+    FiveMinutes,
+    #[serde(rename = "1h")]
+    OneHour,
+}
+
+impl CacheTtl {
+    /// The value of a block's `cache_control`.
+    pub fn marker(self) -> Value {
+        match self {
+            Self::FiveMinutes => json!({"type": "ephemeral"}),
+            Self::OneHour => json!({"type": "ephemeral", "ttl": "1h"}),
+        }
+    }
+
+    pub fn seconds(self) -> i64 {
+        match self {
+            Self::FiveMinutes => 300,
+            Self::OneHour => 3600,
+        }
+    }
+}
+
+impl FromStr for CacheTtl {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        serde_json::from_value(text.into()).map_err(|_| "use 5m or 1h".to_owned())
+    }
+}
+
+pub fn text_block(text: impl Into<String>) -> Value {
+    json!({"type": "text", "text": text.into()})
+}
+
+/// One content block, already encoded. Cheap to clone.
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+pub struct Block {
+    json: Arc<RawValue>,
+    #[serde(skip)]
+    tokens: u64,
+    #[serde(skip)]
+    is_thinking: bool,
+}
+
+impl Block {
+    pub fn new(value: &Value) -> Self {
+        let json: Arc<RawValue> = serde_json::value::to_raw_value(value).expect("JSON encodes as JSON").into();
+        let nested = value["content"].as_array().into_iter().flatten();
+        let (mut bytes, mut tokens) = (json.get().len(), 0);
+        for media in nested.chain([value]).filter(|block| block["source"]["type"] == "base64") {
+            let encoded = media["source"]["data"].as_str().map_or(0, str::len);
+            bytes -= encoded;
+            tokens += if media["type"] == "image" {
+                IMAGE_TOKENS
+            } else {
+                IMAGE_TOKENS.max((encoded / PDF_BYTES_PER_TOKEN) as u64)
+            };
+        }
+        let is_thinking = value["type"] == "thinking" || value["type"] == "redacted_thinking";
+        Self { json, tokens: tokens + tokens_in(bytes), is_thinking }
+    }
+
+    pub fn value(&self) -> Value {
+        serde_json::from_str(self.json.get()).unwrap_or_default()
+    }
+
+    /// A high estimate.
+    pub fn tokens(&self) -> u64 {
+        self.tokens
+    }
+
+    pub fn is_thinking(&self) -> bool {
+        self.is_thinking
+    }
+}
+
+impl<'de> Deserialize<'de> for Block {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self::new(&Value::Object(Deserialize::deserialize(deserializer)?)))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    User,
+    Assistant,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Message {
+    pub role: Role,
+    pub content: Arc<Vec<Block>>,
+}
+
+impl Message {
+    pub fn new(role: Role, content: &[Value]) -> Self {
+        Self { role, content: Arc::new(content.iter().map(Block::new).collect()) }
+    }
+
+    pub fn tokens(&self) -> u64 {
+        self.content.iter().map(Block::tokens).sum()
+    }
+
+    fn mark(&mut self, ttl: CacheTtl) {
+        if let Some(block) = Arc::make_mut(&mut self.content).iter_mut().rfind(|block| !block.is_thinking) {
+            let mut value = block.value();
+            if let Some(fields) = value.as_object_mut() {
+                fields.insert("cache_control".to_owned(), ttl.marker());
+                *block = Block::new(&value);
+            }
+        }
+    }
+}
+
+/// What to ask. Fields left as [`Request::new`] sets them are not sent.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub model: Model,
+    pub max_tokens: u64,
+    pub system: String,
+    pub tools: Vec<Value>,
+    pub messages: Vec<Message>,
+    pub effort: Option<Effort>,
+    /// A JSON schema that the API accepts, for `output_config.format`.
+    pub format: Option<Value>,
+    /// Keep the tools, for the cache's sake, but let none be called.
+    pub forbid_tools: bool,
+    /// Let the server retry a refusal on another model.
+    pub refusal_fallback: bool,
+    pub cache_ttl: CacheTtl,
+    /// Whether to set a breakpoint after the system prompt.
+    pub cache_system: bool,
+    /// Whether to set a breakpoint at the end of the history.
+    pub cache_history: bool,
+}
+
+#[derive(Serialize)]
+struct Body<'r> {
+    model: &'r str,
+    max_tokens: u64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    stream: bool,
+    #[serde(flatten)]
+    optional: serde_json::Map<String, Value>,
+    #[serde(skip_serializing_if = "<[Value]>::is_empty")]
+    tools: &'r [Value],
+    messages: Cow<'r, [Message]>,
+}
+
+impl Request {
+    pub fn new(model: &Model, system: impl Into<String>, messages: Vec<Message>) -> Self {
+        Self {
+            max_tokens: DEFAULT_MAX_TOKENS.min(model.max_output),
+            model: model.clone(),
+            system: system.into(),
+            tools: Vec::new(),
+            messages,
+            effort: None,
+            format: None,
+            forbid_tools: false,
+            refusal_fallback: false,
+            cache_ttl: CacheTtl::default(),
+            cache_system: true,
+            cache_history: true,
+        }
+    }
+
+    /// A high estimate of the prompt's size, from its bytes.
+    pub fn prompt_tokens(&self) -> u64 {
+        let schemas = self.tools.iter().chain(&self.format).map(|schema| schema.to_string().len());
+        tokens_in(self.system.len() + schemas.sum::<usize>()) + self.messages.iter().map(Message::tokens).sum::<u64>()
+    }
+
+    pub fn beta(&self) -> Option<&'static str> {
+        self.refusal_fallback.then_some("server-side-fallback-2026-07-01")
+    }
+
+    /// The JSON body. A batch takes the one that does not stream.
+    pub fn body(&self, stream: bool) -> impl Serialize {
+        let mut optional = serde_json::Map::new();
+        let mut set = |key: &str, value: Value| drop(optional.insert(key.to_owned(), value));
+        if !self.system.trim().is_empty() {
+            let mut block = text_block(&self.system);
+            if self.cache_system {
+                block["cache_control"] = self.cache_ttl.marker();
+            }
+            set("system", json!([block]));
+        }
+        if let Some(thinking) = self.thinking() {
+            set("thinking", thinking);
+        }
+        let effort = self.effort.and_then(|wanted| self.model.effort(wanted)).map(|level| ("effort", json!(level)));
+        let format = self.format.as_ref().map(|schema| ("format", json!({"type": "json_schema", "schema": schema})));
+        if effort.is_some() || format.is_some() {
+            set("output_config", effort.into_iter().chain(format).collect());
+        }
+        if self.forbid_tools && !self.tools.is_empty() {
+            set("tool_choice", json!({"type": "none"}));
+        }
+        if self.refusal_fallback {
+            set("fallbacks", json!("default"));
+        }
+        let messages = if self.cache_history { self.marked_messages().into() } else { self.messages[..].into() };
+        Body { model: &self.model.id, max_tokens: self.max_tokens, stream, optional, tools: &self.tools, messages }
+    }
+
+    /// Models that do not think unasked are asked to when an effort is given.
+    fn thinking(&self) -> Option<Value> {
+        let effort = self.effort?;
+        match self.model.thinking {
+            Thinking::Default => None,
+            Thinking::Adaptive => Some(json!({"type": "adaptive"})),
+            Thinking::Budget => {
+                let budget = (MIN_THINKING_BUDGET << effort as u32).min(self.max_tokens / 2);
+                (effort > Effort::Low && budget >= MIN_THINKING_BUDGET)
+                    .then(|| json!({"type": "enabled", "budget_tokens": budget}))
+            }
+        }
+    }
+
+    fn marked_messages(&self) -> Vec<Message> {
+        let mut messages = self.messages.clone();
+        // The last request ended just before the last reply. Mark that place too if it is out of the cache's sight.
+        if let Some(reply) = messages.iter().rposition(|message| message.role == Role::Assistant)
+            && reply > 0
+            && messages[reply..].iter().map(|message| message.content.len()).sum::<usize>() >= CACHE_LOOKBACK
+        {
+            messages[reply - 1].mark(self.cache_ttl);
+        }
+        if let Some(last) = messages.last_mut() {
+            last.mark(self.cache_ttl);
+        }
+        messages
+    }
+}
