@@ -1,3 +1,4 @@
 //! End-to-end tests: the real binary, real files, and real HTTP on loopback.
 
+mod fake_api;
 mod support;

@@ -1,5 +1,7 @@
 //! What the tests stand on: scratch repositories and a strict scripted API.
 
+pub mod api;
 mod repo;
 
-pub use repo::{Output, Repo};
+pub use api::{FakeApi, Fault, Reply, Request, calls, cited, says, text, thinking, tool_use};
+pub use repo::{API_KEY, Output, Repo};

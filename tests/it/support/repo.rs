@@ -5,6 +5,10 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
+use super::FakeApi;
+
+pub const API_KEY: &str = "sk-ant-made-up-for-tests-0123456789";
+
 /// Nothing listens here, so a test that forgot its server cannot reach a real one.
 const NOWHERE: &str = "http://127.0.0.1:1";
 
@@ -75,6 +79,18 @@ impl Repo {
     /// Runs the binary with no key.
     pub fn offline(&self, arguments: &[&str]) -> Output {
         Output::of(&mut self.command(arguments))
+    }
+
+    /// The binary, not yet started, with a key for `api`.
+    pub fn online(&self, api: &FakeApi, arguments: &[&str]) -> Command {
+        let mut command = self.command(arguments);
+        command.env("ANTHROPIC_BASE_URL", api.url()).env("ANTHROPIC_API_KEY", API_KEY);
+        command
+    }
+
+    /// Runs the binary against `api`.
+    pub fn almanac(&self, api: &FakeApi, arguments: &[&str]) -> Output {
+        Output::of(&mut self.online(api, arguments))
     }
 }
 
