@@ -1,1 +1,139 @@
-//! The wiki module.
+//! The wiki as files: pages, links, topics, search and health. It keeps no index and knows nothing of the model.
+
+mod briefing;
+mod check;
+mod file_ref;
+mod frontmatter;
+mod layout;
+mod links;
+mod page;
+mod parallel;
+mod topics;
+mod words;
+
+use std::collections::BTreeMap;
+use std::io;
+
+pub use file_ref::FileRef;
+pub use layout::{Layout, find_root, slugify};
+pub use page::Page;
+
+use crate::workspace::{Workspace, text};
+
+const MAX_PAGE_BYTES: u64 = 8 << 20;
+
+/// A file among the pages that could not be taken as one.
+#[derive(Debug)]
+pub struct Skipped {
+    pub path: String,
+    pub reason: String,
+}
+
+/// The pages as they were when it was opened.
+#[derive(Debug)]
+pub struct Wiki {
+    workspace: Workspace,
+    layout: Layout,
+    /// Sorted by slug.
+    pages: Vec<Page>,
+    skipped: Vec<Skipped>,
+    /// Slugs that several files claim. The first path has it.
+    collisions: BTreeMap<String, Vec<String>>,
+}
+
+impl Wiki {
+    /// Reads every page. Where there is no wiki yet it is empty, and a bad file never fails the rest.
+    pub fn open(workspace: &Workspace) -> Self {
+        let mut wiki = Self {
+            workspace: workspace.clone(),
+            layout: Layout::of(workspace.root()),
+            pages: Vec::new(),
+            skipped: Vec::new(),
+            collisions: BTreeMap::new(),
+        };
+        let files = wiki.page_files();
+        let texts = parallel::map(&files, 128, |(_, path)| wiki.read(path));
+        for ((slug, path), text) in files.into_iter().zip(texts) {
+            wiki.admit(slug, path, text);
+        }
+        wiki
+    }
+
+    /// Slugs and paths, sorted. Links to folders are not followed.
+    fn page_files(&self) -> Vec<(String, String)> {
+        let (mut files, mut folders) = (Vec::new(), vec![self.pages_folder().to_owned()]);
+        while let Some(folder) = folders.pop() {
+            let entries = self.workspace.resolve(&folder).ok().and_then(|folder| folder.absolute().read_dir().ok());
+            for entry in entries.into_iter().flatten().flatten() {
+                let path = format!("{folder}/{}", entry.file_name().to_string_lossy());
+                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    folders.push(path);
+                } else if let Some(slug) = self.layout.slug_of(&path) {
+                    files.push((slug, path));
+                }
+            }
+        }
+        files.sort();
+        files
+    }
+
+    fn admit(&mut self, slug: String, path: String, text: io::Result<String>) {
+        let twin = self.pages.last().filter(|last| last.slug == slug);
+        match (text, twin) {
+            _ if slug.is_empty() => {
+                self.skipped.push(Skipped { path, reason: "its name has no letter or digit".into() })
+            }
+            (Err(error), _) => self.skipped.push(Skipped { path, reason: format!("it cannot be read: {error}") }),
+            (Ok(_), Some(twin)) => self.collisions.entry(slug).or_insert_with(|| vec![twin.path.clone()]).push(path),
+            (Ok(text), None) => self.pages.push(Page::new(slug, path, text)),
+        }
+    }
+
+    fn read(&self, path: &str) -> io::Result<String> {
+        Ok(text::decode(&self.workspace.resolve(path)?.read(MAX_PAGE_BYTES)?).into_owned())
+    }
+
+    /// Sorted by slug, archived ones included.
+    pub fn pages(&self) -> &[Page] {
+        &self.pages
+    }
+
+    /// The page that `name` means: its slug in any spelling, or its path.
+    pub fn page(&self, name: &str) -> Option<&Page> {
+        let by_slug = |slug: &str| {
+            self.pages.binary_search_by(|page| page.slug.as_str().cmp(slug)).ok().map(|found| &self.pages[found])
+        };
+        let by_path = || by_slug(&self.layout.slug_of(name.trim_start_matches("./"))?);
+        let loosely = || {
+            let wanted = slugify(layout::without_extension(name).unwrap_or(name));
+            if self.layout == Layout::Pages {
+                return by_slug(&slugify(name)).or_else(|| by_slug(&wanted));
+            }
+            self.pages.iter().find(|page| slugify(&page.slug) == wanted)
+        };
+        by_slug(name).or_else(by_path).or_else(loosely)
+    }
+
+    /// The slug that `name` is most likely a mistake for.
+    pub fn nearest_slug(&self, name: &str) -> Option<&str> {
+        let leaf = |slug: &str| slugify(slug.rsplit('/').next().unwrap_or(slug));
+        let wanted = leaf(name);
+        let scored = self.pages.iter().map(|page| (strsim::jaro_winkler(&wanted, &leaf(&page.slug)), &page.slug));
+        scored.filter(|(score, _)| *score > 0.88).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, slug)| slug.as_str())
+    }
+
+    /// From the root, with no final slash.
+    pub fn pages_folder(&self) -> &'static str {
+        self.layout.pages_folder()
+    }
+
+    /// Whether a file at `path`, from the root, is or would be a page.
+    pub fn is_page(&self, path: &str) -> bool {
+        self.layout.slug_of(path).is_some()
+    }
+
+    /// Whether the cited file or folder is in the repository.
+    pub fn exists(&self, file: &FileRef) -> bool {
+        self.workspace.resolve(&file.path).is_ok_and(|path| path.absolute().exists())
+    }
+}

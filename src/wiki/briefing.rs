@@ -1,0 +1,81 @@
+//! What a writer starts with: the scaffold, the conventions, the page format and an index of the pages.
+
+use std::cmp::Reverse;
+use std::io;
+
+use super::{Layout, Page, Wiki};
+use crate::workspace::text;
+
+const GIST_BYTES: usize = 160;
+
+impl Wiki {
+    /// Writes whichever of the README, `topics.yaml` and `.almanac/.gitignore` is missing.
+    pub fn scaffold(&self) -> io::Result<()> {
+        for (path, content) in [
+            (self.layout.readme(), include_str!("templates/README.md")),
+            (self.layout.topics_file(), include_str!("templates/topics.yaml")),
+            (".almanac/.gitignore".to_owned(), include_str!("templates/gitignore")),
+        ] {
+            let file = self.workspace.resolve(path)?;
+            if !file.absolute().exists() {
+                file.write(content.as_bytes())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Globs, from the root, for all that a wiki job may write.
+    pub fn write_scope(&self) -> Vec<String> {
+        vec![format!("{}/**/*.md", self.pages_folder()), self.layout.topics_file(), self.layout.readme()]
+    }
+
+    /// The wiki's README; empty if it has none.
+    pub fn conventions(&self) -> String {
+        self.read(&self.layout.readme()).unwrap_or_default()
+    }
+
+    /// This layout's page format, for a prompt.
+    pub fn format_guide(&self) -> &'static str {
+        match self.layout {
+            Layout::Pages => include_str!("../../prompts/format-pages.md"),
+            Layout::Tree => include_str!("../../prompts/format-tree.md"),
+        }
+    }
+
+    /// A line for each live page within `max_bytes`, those that cite the most of `touched_files` first.
+    /// Summaries give way before names do.
+    pub fn index(&self, touched_files: &[String], max_bytes: usize) -> String {
+        let live = self.pages.iter().filter(|page| !page.is_archived());
+        let mut pages: Vec<_> = live.map(|page| (page, self.cited_among(page, touched_files))).collect();
+        pages.sort_by_key(|(_, cited)| Reverse(cited.len()));
+        let names: Vec<_> = pages.iter().map(|(page, _)| self.index_name(page)).collect();
+        let footer = |left: usize| format!("({} more; search the wiki to find them)\n", text::count(left, "page"));
+        let room = max_bytes.saturating_sub(footer(pages.len()).len());
+        let mut names_to_come: usize = names.iter().map(|name| name.len() + 1).sum();
+        let mut index = String::new();
+        for (number, ((page, cited), name)) in pages.iter().zip(names).enumerate() {
+            names_to_come -= name.len() + 1;
+            let mut line = format!("{name}: {}", text::head(&page.gist(), GIST_BYTES));
+            if !cited.is_empty() {
+                line += &format!(" [cites {}]", cited[..cited.len().min(3)].join(", "));
+            }
+            let reserved = if cited.is_empty() { names_to_come } else { 0 };
+            let line = if index.len() + line.len() + reserved < room { line } else { name };
+            if index.len() + line.len() >= room {
+                index += text::head(&footer(pages.len() - number), max_bytes - index.len());
+                break;
+            }
+            index += &(line + "\n");
+        }
+        index
+    }
+
+    fn index_name(&self, page: &Page) -> String {
+        format!("- {}", &page.path[self.pages_folder().len() + 1..])
+    }
+
+    fn cited_among<'a>(&self, page: &Page, files: &'a [String]) -> Vec<&'a str> {
+        let refs = if files.is_empty() { Vec::new() } else { self.file_refs(page) };
+        files.iter().filter(|file| refs.iter().any(|cited| cited.concerns(file))).map(String::as_str).collect()
+    }
+}

@@ -1,0 +1,86 @@
+//! One page. Its header and links are parsed when first asked for, so a search pays only for its hits.
+
+use std::sync::OnceLock;
+
+use super::frontmatter::{self, Frontmatter};
+use super::layout::without_extension;
+use super::links::Link;
+
+#[derive(Debug)]
+pub struct Page {
+    pub slug: String,
+    /// From the repository's root.
+    pub path: String,
+    /// The whole file.
+    pub text: String,
+    frontmatter: OnceLock<Frontmatter>,
+    pub(super) links: OnceLock<Vec<Link>>,
+}
+
+impl Page {
+    pub(super) fn new(slug: String, path: String, text: String) -> Self {
+        Self { slug, path, text, frontmatter: OnceLock::new(), links: OnceLock::new() }
+    }
+
+    pub fn frontmatter(&self) -> &Frontmatter {
+        self.frontmatter.get_or_init(|| Frontmatter::of(&self.text))
+    }
+
+    pub fn body(&self) -> &str {
+        &self.text[self.frontmatter().body_start..]
+    }
+
+    /// The body, without a header that could not be read.
+    pub fn prose(&self) -> &str {
+        &self.text[frontmatter::split(&self.text).map_or(0, |split| split.body)..]
+    }
+
+    /// The `title` key, else the first heading, else the file's stem.
+    pub fn title(&self) -> String {
+        let stem = || self.path.rsplit('/').next().and_then(without_extension).unwrap_or(&self.slug);
+        self.frontmatter().text("title").unwrap_or_else(|| first_heading(self.prose()).unwrap_or_else(stem).to_owned())
+    }
+
+    pub fn summary(&self) -> Option<String> {
+        self.frontmatter().text("summary")
+    }
+
+    /// The first paragraph that is not a heading.
+    pub fn lead(&self) -> String {
+        let is_text = |line: &&str| !line.trim().is_empty() && !line.starts_with('#');
+        self.prose().lines().skip_while(|line| !is_text(line)).take_while(is_text).collect::<Vec<_>>().join("\n")
+    }
+
+    /// The summary, else the lead, on one line.
+    pub fn gist(&self) -> String {
+        self.summary().unwrap_or_else(|| self.lead()).split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn topics(&self) -> Vec<String> {
+        frontmatter::slugs(&self.frontmatter().keys, "topics")
+    }
+
+    /// In epoch seconds.
+    pub fn archived_at(&self) -> Option<i64> {
+        self.frontmatter().time("archived_at")
+    }
+
+    pub fn is_archived(&self) -> bool {
+        self.archived_at().is_some()
+    }
+
+    /// Whether the body has nothing but headings and blank lines.
+    pub fn is_empty(&self) -> bool {
+        self.body().lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'))
+    }
+}
+
+/// The first level-one heading within 40 lines, outside code blocks.
+pub fn first_heading(body: &str) -> Option<&str> {
+    let mut in_code = false;
+    let outside_code = |line: &&str| {
+        in_code ^= line.starts_with("```") || line.starts_with("~~~");
+        !in_code
+    };
+    body.lines().take(40).filter(outside_code).find_map(|line| line.strip_prefix("# ")).map(str::trim)
+}
