@@ -1,0 +1,193 @@
+//! A first look at a repository. Each section has a byte budget, so the whole stays under 6,000 tokens.
+
+mod layout;
+mod manifests;
+mod starter;
+
+use std::collections::HashMap;
+use std::io::Read;
+
+use self::layout::Layout;
+use self::manifests::Manifest;
+pub use self::starter::is_untouched_starter;
+use crate::workspace::git::Git;
+use crate::workspace::{Redactor, Workspace, text};
+
+const LAYOUT_BYTES: usize = 4500;
+const MANIFEST_BYTES: usize = 3500;
+const README_BYTES: usize = 2000;
+const INSTRUCTION_BYTES: usize = 3000;
+const HOTSPOT_BYTES: usize = 1000;
+
+const MAX_MANIFESTS: usize = 40;
+const MAX_INSTRUCTION_FILES: usize = 4;
+const MAX_HOTSPOTS: usize = 12;
+const RECENT_COMMITS: usize = 500;
+const MAX_FILE_BYTES: u64 = 256 * 1024;
+
+const INSTRUCTION_FILES: &[&str] =
+    &["agents.md", "claude.md", "gemini.md", ".cursorrules", ".windsurfrules", "copilot-instructions.md"];
+
+pub struct Survey {
+    layout: Layout,
+    manifests: Vec<Manifest>,
+    readme: Option<Document>,
+    instructions: Vec<Document>,
+    /// Files with the number of recent commits that changed each, most first.
+    hotspots: Vec<(String, usize)>,
+}
+
+struct Document {
+    path: String,
+    text: String,
+}
+
+impl Survey {
+    /// Looks at the files that `.gitignore` and `.almanacignore` leave. What cannot be read is left out.
+    pub fn take(workspace: &Workspace) -> Self {
+        let layout = Layout::walk(workspace.root());
+        let redactor = Redactor::new(workspace);
+        let read = |path: &String| {
+            let mut bytes = Vec::new();
+            workspace.resolve(path).ok()?.open().ok()?.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
+            let text = redactor.redact(&text::decode(&bytes)).replace("\r\n", "\n");
+            Some(Document { path: path.clone(), text: text.trim().to_owned() }).filter(|file| !file.text.is_empty())
+        };
+        let named = |wanted: fn(&str) -> bool| {
+            layout.files.iter().filter(move |path| wanted(&file_name(path).to_ascii_lowercase()))
+        };
+
+        let manifests = named(manifests::is_manifest).filter_map(read).take(MAX_MANIFESTS).map(Manifest::of).collect();
+        let readme = named(|name| name == "readme" || name.starts_with("readme."))
+            .filter(|path| !path.contains('/'))
+            .min_by_key(|path| path.matches('.').count())
+            .and_then(read);
+        let mut instructions: Vec<Document> =
+            named(|name| INSTRUCTION_FILES.contains(&name)).filter_map(read).take(MAX_INSTRUCTION_FILES).collect();
+        // CLAUDE.md is often a link to AGENTS.md.
+        instructions.dedup_by(|later, earlier| later.text == earlier.text);
+        let hotspots = hotspots(&Git::new(workspace.root()), &layout);
+        Self { layout, manifests, readme, instructions, hotspots }
+    }
+
+    /// The survey as the model reads it.
+    pub fn render(&self) -> String {
+        let share = INSTRUCTION_BYTES / self.instructions.len().max(1);
+        let hotspots = self.hotspots.iter().map(|(path, commits)| format!("{path} ({commits})"));
+        let sections = [
+            (format!("Layout ({})", text::count(self.layout.files.len(), "file")), self.layout.render(LAYOUT_BYTES)),
+            ("Manifests".to_owned(), manifests::render(&self.manifests, MANIFEST_BYTES)),
+            ("README".to_owned(), self.readme.iter().map(|readme| readme.opening(README_BYTES)).collect()),
+            (
+                "Instructions for coding agents".to_owned(),
+                self.instructions.iter().map(|file| file.opening(share)).collect::<Vec<_>>().join("\n"),
+            ),
+            ("Files changed most often (commits)".to_owned(), join_within(hotspots, "\n", HOTSPOT_BYTES)),
+        ];
+        let filled = sections.iter().filter(|(_, body)| !body.is_empty());
+        filled.map(|(title, body)| format!("## {title}\n{body}\n")).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Pages that state only what the survey found, each as its file stem and its text.
+    pub fn starter_pages(&self) -> Vec<(String, String)> {
+        starter::pages(self)
+    }
+}
+
+impl Document {
+    fn opening(&self, bytes: usize) -> String {
+        let whole = format!("<file path={:?}>\n{}", self.path, self.text);
+        let cut = if whole.len() > bytes { "\n[the file goes on]" } else { "" };
+        format!("{}{cut}\n</file>", text::head(&whole, bytes))
+    }
+}
+
+fn hotspots(git: &Git, layout: &Layout) -> Vec<(String, usize)> {
+    let limit = format!("--max-count={RECENT_COMMITS}");
+    let log = git.text(["log", &limit, "--format=", "--name-only", "--no-renames", "--relative", "-z", "--", "."]);
+    let log = log.unwrap_or_default();
+    let mut commits: HashMap<&str, usize> = HashMap::new();
+    log.split('\0').for_each(|path| *commits.entry(path.trim_start_matches('\n')).or_default() += 1);
+    let mut changed: Vec<_> = layout
+        .files
+        .iter()
+        .filter(|path| !super::generated::is_generated(path))
+        .filter_map(|path| Some((path.clone(), *commits.get(path.as_str()).filter(|commits| **commits > 1)?)))
+        .collect();
+    changed.sort_by_key(|(_, commits)| std::cmp::Reverse(*commits));
+    changed.truncate(MAX_HOTSPOTS);
+    changed
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
+/// As many of `items` as fit in about `bytes` bytes, then a count of the rest.
+fn join_within(items: impl IntoIterator<Item = impl AsRef<str>>, separator: &str, bytes: usize) -> String {
+    let mut items = items.into_iter();
+    let mut joined = String::new();
+    while let Some(item) = items.next() {
+        if !joined.is_empty() {
+            joined.push_str(separator);
+        }
+        if joined.len() + item.as_ref().len() > bytes {
+            return format!("{joined}({} more)", 1 + items.count());
+        }
+        joined.push_str(item.as_ref());
+    }
+    joined
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    pub fn survey_of(files: &[(impl AsRef<str>, impl AsRef<str>)]) -> Survey {
+        let folder = tempfile::tempdir().unwrap();
+        let workspace = Workspace::open(folder.path()).unwrap();
+        for (path, content) in files {
+            let path = folder.path().join(path.as_ref());
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, content.as_ref()).unwrap();
+        }
+        Survey::take(&workspace)
+    }
+
+    #[test]
+    fn a_small_folder_without_git_gets_a_small_survey() {
+        let survey = survey_of(&[
+            ("README.md", "\u{feff}# Ledger\r\n\r\nKeeps accounts.\r\n"),
+            ("Cargo.toml", "[package]\nname = \"ledger\"\n[dependencies]\nrusqlite = \"0.31\"\n"),
+            ("src/posting.rs", ""),
+            (".gitignore", "target\n"),
+            (".almanacignore", "private/\n"),
+            ("target/built.rs", ""),
+            ("private/AGENTS.md", "hidden"),
+            (".almanac/pages/a.md", ""),
+        ])
+        .render();
+        for fact in ["# Ledger\n\nKeeps accounts.", "rusqlite 0.31", "src/: posting.rs"] {
+            assert!(survey.contains(fact), "{survey}");
+        }
+        assert!(!["built.rs", "hidden", "a.md"].iter().any(|word| survey.contains(word)), "{survey}");
+        assert!(survey.len() < 400, "{survey}");
+    }
+
+    #[test]
+    fn a_huge_repository_stays_within_the_budget() {
+        let long = "日本語の文章 ".repeat(2000);
+        let names: Vec<_> = (0..400).map(|n| format!("\"a-rather-long-dependency-{n}\": \"^1.0.0\"")).collect();
+        let manifest = format!("{{\"description\": \"{long}\", \"dependencies\": {{{}}}}}", names.join(","));
+        let mut files = vec![("README.md".to_owned(), long.clone())];
+        for n in 0..300 {
+            let folder = format!("{}-{n}", "package".repeat(1 + n % 20));
+            files.push((format!("{folder}/package.json"), manifest.clone()));
+            files.push((format!("{folder}/AGENTS.md"), format!("{n} {long}")));
+            files.push((format!("{folder}/src/deep/er/file.ts"), String::new()));
+        }
+        let survey = survey_of(&files).render();
+        assert!(text::tokens_in(survey.len()) <= 5200, "{} bytes", survey.len());
+        assert!(survey.contains("901 files") && survey.contains("a-rather-long-dependency-0"));
+    }
+}
