@@ -32,6 +32,26 @@ impl std::fmt::Display for StopReason {
     }
 }
 
+/// A tool call that the model made.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub id: String,
+    pub name: String,
+    pub input: Value,
+}
+
+impl Call {
+    /// The call in `block`, if it is a `tool_use` block.
+    pub fn of(block: &Value) -> Option<Self> {
+        let text = |key: &str| block[key].as_str().unwrap_or_default().to_owned();
+        (block["type"] == "tool_use").then(|| Self {
+            id: text("id"),
+            name: text("name"),
+            input: block["input"].clone(),
+        })
+    }
+}
+
 /// An API message. Blocks stay JSON, so unknown kinds and fields go back unchanged.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

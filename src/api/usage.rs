@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{CacheTtl, Model, Models, Money, Reply};
 
-const WEB_SEARCH: Money = Money::cents(1);
+pub const WEB_SEARCH: Money = Money::cents(1);
 
 /// The API's usage object, with every counter present.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -19,6 +19,16 @@ pub enum PathError {
     LinkLoop(String),
 }
 
+/// A file's content at the moment a tool read or wrote it.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct FileStamp {
+    pub path: String,
+    pub digest: String,
+    pub written: bool,
+    /// The digest before a write; `None` if the file was new.
+    pub before: Option<String>,
+}
+
 #[derive(Debug)]
 struct Root {
     path: PathBuf,

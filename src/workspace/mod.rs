@@ -1,5 +1,6 @@
 //! The machine as almanac may touch it: confined files, git, child processes and redaction.
 
+pub mod child;
 mod files;
 pub mod git;
 pub mod home;
@@ -7,5 +8,5 @@ pub mod process;
 mod redact;
 pub mod text;
 
-pub use files::{PathError, RepoPath, Workspace};
+pub use files::{FileStamp, PathError, RepoPath, Workspace};
 pub use redact::Redactor;
