@@ -133,6 +133,14 @@ impl Client {
         if response.status().is_success() { Ok(response) } else { Err(rejection(response).await) }
     }
 
+    /// One attempt at a call whose answer is JSON.
+    pub(super) async fn fetch<T: serde::de::DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, ApiError> {
+        let response = self.send(request).await?;
+        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let body = response.text().await.map_err(|error| ApiError::Broken(causes(&error.without_url())))?;
+        serde_json::from_str(&body).map_err(|_| ApiError::from_response(status, &headers, &body))
+    }
+
     /// One attempt at a streamed message, assembled in `assembler`.
     pub async fn stream(
         &self,
@@ -162,6 +170,11 @@ impl Client {
         tokio::spawn(body.count());
         Ok(reply)
     }
+}
+
+/// Whether `id`, which may come from a log, can go in a URL without naming another route.
+pub(super) fn is_path_segment(id: &str) -> bool {
+    !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
 }
 
 fn request_id(response: &Response) -> Option<&str> {

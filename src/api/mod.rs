@@ -1,7 +1,9 @@
 //! The Messages API: wire types, the streaming client, the retry rule, and models with their prices.
 
+mod batches;
 mod client;
 mod error;
+mod files;
 mod models;
 mod money;
 mod reply;
@@ -10,6 +12,7 @@ mod retry;
 mod stream;
 mod usage;
 
+pub use batches::{Batch, BatchBody, BatchLimits, BatchOutcome};
 pub use client::{Client, Credential, Endpoint, http_client};
 pub use error::ApiError;
 pub use models::{Effort, Model, ModelSpec, Models};

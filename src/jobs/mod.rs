@@ -1,1 +1,3 @@
 //! The jobs module.
+
+pub mod audit;

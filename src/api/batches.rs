@@ -1,0 +1,214 @@
+//! Message Batches: filling one within the limits, submitting, listing, and reading results a line at a time.
+//! Every call is one attempt.
+
+use jiff::Timestamp;
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Method, Response};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::client::is_path_segment;
+use super::{ApiError, Client, Reply, Request};
+use crate::workspace::text::{decode, parse_json};
+
+const PATH: &str = "/v1/messages/batches";
+const OPENING: &[u8] = br#"{"requests":["#;
+const CLOSING: &[u8] = b"]}";
+/// Far more than the longest reply, so that a body with no line ends cannot fill memory.
+const MAX_RESULT_BYTES: usize = 16 << 20;
+
+#[derive(Clone, Copy, Debug)]
+pub struct BatchLimits {
+    pub requests: usize,
+    pub bytes: usize,
+}
+
+impl BatchLimits {
+    pub const API: Self = Self { requests: 100_000, bytes: 256_000_000 };
+}
+
+/// The body of a batch, as it is filled.
+pub struct BatchBody {
+    json: Vec<u8>,
+    requests: usize,
+    limits: BatchLimits,
+}
+
+impl BatchBody {
+    pub fn new(limits: BatchLimits) -> Self {
+        Self { json: OPENING.to_vec(), requests: 0, limits }
+    }
+
+    /// Adds a request, or gives false if the batch has no room for it. An empty batch takes any.
+    pub fn push(&mut self, custom_id: &str, request: &Request) -> bool {
+        #[derive(Serialize)]
+        struct Item<'i, P> {
+            custom_id: &'i str,
+            params: P,
+        }
+        let item = serde_json::to_vec(&Item { custom_id, params: request.body(false) }).expect("JSON encodes as JSON");
+        if self.requests > 0 {
+            if self.requests == self.limits.requests
+                || self.json.len() + 1 + item.len() + CLOSING.len() > self.limits.bytes
+            {
+                return false;
+            }
+            self.json.push(b',');
+        }
+        self.json.extend(item);
+        self.requests += 1;
+        true
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Batch {
+    pub id: String,
+    pub created_at: Timestamp,
+    processing_status: String,
+    request_counts: Counts,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Counts {
+    processing: u32,
+    succeeded: u32,
+    errored: u32,
+    canceled: u32,
+    expired: u32,
+}
+
+impl Batch {
+    pub fn has_ended(&self) -> bool {
+        self.processing_status == "ended"
+    }
+
+    /// How many requests it was created with.
+    pub fn size(&self) -> usize {
+        let Counts { processing, succeeded, errored, canceled, expired } = self.request_counts;
+        [processing, succeeded, errored, canceled, expired].into_iter().map(|count| count as usize).sum()
+    }
+}
+
+/// One page of the account's batches, newest first.
+#[derive(Deserialize)]
+pub struct BatchPage {
+    pub data: Vec<Batch>,
+    pub has_more: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct BatchResult {
+    pub custom_id: String,
+    pub result: BatchOutcome,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum BatchOutcome {
+    Succeeded {
+        message: Reply,
+    },
+    Errored {
+        /// The whole envelope, as [`ApiError::from_event`] takes it.
+        error: Value,
+    },
+    Canceled,
+    Expired,
+    #[serde(other)]
+    Unknown,
+}
+
+/// The results of a batch, in no order. Only the line being read is held in memory.
+pub struct BatchResults {
+    response: Response,
+    unread: Vec<u8>,
+}
+
+impl BatchResults {
+    pub async fn next(&mut self) -> Result<Option<BatchResult>, ApiError> {
+        while let Some(line) = self.line().await? {
+            let line = decode(&line);
+            if !line.trim().is_empty() {
+                let unreadable = |error| ApiError::Broken(format!("a batch result cannot be read: {error}"));
+                return parse_json(&line).map(Some).map_err(unreadable);
+            }
+        }
+        Ok(None)
+    }
+
+    async fn line(&mut self) -> Result<Option<Vec<u8>>, ApiError> {
+        let mut searched = 0;
+        loop {
+            if let Some(end) = self.unread[searched..].iter().position(|byte| *byte == b'\n') {
+                return Ok(Some(self.unread.drain(..=searched + end).collect()));
+            }
+            searched = self.unread.len();
+            if searched > MAX_RESULT_BYTES {
+                return Err(ApiError::Broken(format!("a batch result is over {MAX_RESULT_BYTES} bytes")));
+            }
+            match self.response.chunk().await.map_err(|error| ApiError::from_transport(&error.without_url()))? {
+                Some(chunk) => self.unread.extend_from_slice(&chunk),
+                None => return Ok(Some(std::mem::take(&mut self.unread)).filter(|rest| !rest.is_empty())),
+            }
+        }
+    }
+}
+
+impl Client {
+    /// After any error but a refusal with a 4xx status, the batch may exist all the same.
+    pub async fn create_batch(&self, mut body: BatchBody) -> Result<Batch, ApiError> {
+        body.json.extend(CLOSING);
+        self.fetch(self.request(Method::POST, PATH)?.header(CONTENT_TYPE, "application/json").body(body.json)).await
+    }
+
+    pub async fn batch(&self, id: &str) -> Result<Batch, ApiError> {
+        self.fetch(self.request(Method::GET, &format!("{PATH}/{}", checked(id)?))?).await
+    }
+
+    /// The page that follows the batch `after`, or the first.
+    pub async fn batches(&self, after: Option<&str>) -> Result<BatchPage, ApiError> {
+        let after = after.map(checked).transpose()?.map(|id| format!("&after_id={id}")).unwrap_or_default();
+        self.fetch(self.request(Method::GET, &format!("{PATH}?limit=100{after}"))?).await
+    }
+
+    /// The batch's own `results_url` is not followed, since the credential would go wherever it points.
+    pub async fn batch_results(&self, id: &str) -> Result<BatchResults, ApiError> {
+        let response = self.send(self.request(Method::GET, &format!("{PATH}/{}/results", checked(id)?))?).await?;
+        Ok(BatchResults { response, unread: Vec::new() })
+    }
+}
+
+fn checked(id: &str) -> Result<&str, ApiError> {
+    is_path_segment(id).then_some(id).ok_or_else(|| ApiError::Setup(format!("{id:?} is not the ID of a batch")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::{Message, Models, Role, text_block};
+
+    fn request(text: &str) -> Request {
+        Request::new(&Models::default().get("haiku"), "", vec![Message::new(Role::User, &[text_block(text)])])
+    }
+
+    #[test]
+    fn a_body_is_full_at_exactly_the_byte_limit() {
+        let mut two = BatchBody::new(BatchLimits::API);
+        assert!(two.push("a", &request("one")) && two.push("b", &request("two")));
+        let whole = [&two.json, CLOSING].concat();
+        assert_eq!(serde_json::from_slice::<Value>(&whole).unwrap()["requests"][1]["custom_id"], "b");
+        for (bytes, fits) in [(whole.len(), true), (whole.len() - 1, false)] {
+            let mut body = BatchBody::new(BatchLimits { bytes, ..BatchLimits::API });
+            assert!(body.push("a", &request("one")));
+            assert_eq!(body.push("b", &request("two")), fits);
+        }
+    }
+
+    #[test]
+    fn a_body_is_full_at_the_request_limit() {
+        let (mut body, request) = (BatchBody::new(BatchLimits::API), request("x"));
+        assert_eq!((0..).take_while(|number| body.push(&number.to_string(), &request)).count(), 100_000);
+    }
+}

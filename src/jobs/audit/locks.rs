@@ -1,0 +1,270 @@
+//! What a repository installs, read from its lock files with no model involved.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use semver::Version;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::advisories::Ecosystem;
+use super::range::exact;
+use crate::workspace::Workspace;
+use crate::workspace::text::{abridge, count, decode, parse_json};
+
+const MAX_FILE_BYTES: u64 = 64 << 20;
+
+type Packages = BTreeSet<(String, Version)>;
+type Reader = fn(&str) -> Result<Packages, String>;
+
+const LOCKS: &[(&str, Ecosystem, Reader)] = &[
+    ("package-lock.json", Ecosystem::Npm, npm_lock),
+    ("npm-shrinkwrap.json", Ecosystem::Npm, npm_lock),
+    ("yarn.lock", Ecosystem::Npm, yarn_lock),
+    ("pnpm-lock.yaml", Ecosystem::Npm, pnpm_lock),
+    ("Cargo.lock", Ecosystem::Cargo, cargo_lock),
+];
+/// Only their exact pins say what is installed.
+const MANIFESTS: &[(&str, Ecosystem, Reader)] =
+    &[("package.json", Ecosystem::Npm, npm_pins), ("Cargo.toml", Ecosystem::Cargo, cargo_pins)];
+
+pub struct Source {
+    pub path: String,
+    pub ecosystem: Ecosystem,
+    pub is_lock: bool,
+    pub packages: Packages,
+}
+
+impl std::fmt::Display for Source {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let noun = if self.is_lock { "locked package" } else { "exact pin" };
+        write!(formatter, "{}: {}", self.path, count(self.packages.len(), noun))
+    }
+}
+
+#[derive(Default)]
+pub struct Inventory {
+    pub sources: Vec<Source>,
+    /// The files that could not be read, each with the cause.
+    pub unread: Vec<String>,
+}
+
+impl Inventory {
+    /// Ignore files are not obeyed: they are the repository's word, and could hide a lock file.
+    pub fn take(workspace: &Workspace) -> Self {
+        let mut inventory = Self::default();
+        let is_installed = |path: &Path| {
+            path.ends_with("node_modules")
+                || path.ends_with(".git")
+                || path.ends_with("target") && path.join("CACHEDIR.TAG").exists()
+        };
+        let mut walk = ignore::WalkBuilder::new(workspace.root());
+        walk.standard_filters(false).sort_by_file_name(Ord::cmp).filter_entry(move |entry| !is_installed(entry.path()));
+        let is_known = |path: &PathBuf| LOCKS.iter().chain(MANIFESTS).any(|kind| path.ends_with(kind.0));
+        let files: Vec<PathBuf> = walk.build().flatten().map(ignore::DirEntry::into_path).filter(is_known).collect();
+        for (kinds, is_lock) in [(LOCKS, true), (MANIFESTS, false)] {
+            for file in &files {
+                let Some((_, ecosystem, reader)) = kinds.iter().find(|kind| file.ends_with(kind.0)) else { continue };
+                let path = file
+                    .strip_prefix(workspace.root())
+                    .unwrap_or(file)
+                    .to_string_lossy()
+                    .replace(std::path::MAIN_SEPARATOR, "/");
+                let bytes =
+                    workspace.resolve(file).map_err(std::io::Error::from).and_then(|file| file.read(MAX_FILE_BYTES));
+                match bytes.map_err(|error| error.to_string()).and_then(|bytes| reader(&decode(&bytes))) {
+                    Ok(mut packages) => {
+                        packages.retain(|package| is_lock || !inventory.locks_above(&path, *ecosystem, package));
+                        inventory.sources.push(Source { path, ecosystem: *ecosystem, is_lock, packages });
+                    }
+                    Err(cause) if is_lock => inventory.unread.push(format!("{path}: {}", abridge(&cause, 300))),
+                    // Templates and test data often hold manifests that are not meant to parse.
+                    Err(_) => {}
+                }
+            }
+        }
+        inventory
+    }
+
+    fn locks_above(&self, manifest: &str, ecosystem: Ecosystem, package: &(String, Version)) -> bool {
+        let mut locks = self.sources.iter().filter(|source| source.is_lock && source.ecosystem == ecosystem);
+        locks.any(|lock| lock.packages.contains(package) && Path::new(manifest).starts_with(folder_of(&lock.path)))
+    }
+}
+
+pub fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// `name@rest`, where the name may start with `@` itself.
+fn split_name(spec: &str) -> Option<(&str, &str)> {
+    let at = spec.get(1..)?.find('@')? + 1;
+    Some((&spec[..at], &spec[at + 1..]))
+}
+
+/// The package behind `name`, which `npm:other@1.0.0` makes an alias. `None` for a link, a URL or a range.
+fn npm_package(name: &str, version: &str) -> Option<(String, Version)> {
+    let (name, version) = version.strip_prefix("npm:").and_then(split_name).unwrap_or((name, version));
+    Some((name.to_owned(), exact(version)?))
+}
+
+fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    table.as_object().into_iter().flatten()
+}
+
+fn npm_lock(text: &str) -> Result<Packages, String> {
+    let lock: Value = parse_json(text).map_err(|error| error.to_string())?;
+    if !["lockfileVersion", "packages", "dependencies", "name"].iter().any(|key| lock.get(key).is_some()) {
+        return Err("it is not an npm lock file".to_owned());
+    }
+    let installed = entries(&lock["packages"]).filter_map(|(place, package)| {
+        let (_, folder) = place.rsplit_once("node_modules/")?;
+        npm_package(package["name"].as_str().unwrap_or(folder), package["version"].as_str()?)
+    });
+    let mut packages: Packages = installed.collect();
+    // Version 1 has only this tree.
+    let mut nested = vec![&lock];
+    while let Some(parent) = nested.pop() {
+        for (name, package) in entries(&parent["dependencies"]) {
+            packages.extend(package["version"].as_str().and_then(|version| npm_package(name, version)));
+            nested.push(package);
+        }
+    }
+    Ok(packages)
+}
+
+/// Yarn 1's own syntax and the YAML of later versions, which lay an entry out alike.
+fn yarn_lock(text: &str) -> Result<Packages, String> {
+    let (mut packages, mut name) = (Packages::new(), None);
+    for (index, line) in text.lines().map(str::trim_end).enumerate() {
+        if let Some(version) = line.strip_prefix("  version").filter(|rest| rest.starts_with([' ', ':'])) {
+            packages.extend(name.and_then(|name| npm_package(name, version.trim_matches([':', ' ', '"']))));
+        } else if !line.is_empty() && !line.starts_with([' ', '#']) {
+            let specs = line.strip_suffix(':').ok_or_else(|| format!("line {} does not begin an entry", index + 1))?;
+            let first = split_name(specs.split(',').next().unwrap_or_default().trim_matches('"'));
+            let is_local = |range: &str| ["workspace:", "link:", "portal:"].iter().any(|kind| range.starts_with(kind));
+            name = first.filter(|(_, range)| !is_local(range)).map(|(name, range)| {
+                range.strip_prefix("npm:").and_then(split_name).map_or(name, |(aliased, _)| aliased)
+            });
+        }
+    }
+    Ok(packages)
+}
+
+/// Keys are `/name/1.0.0_peer` up to version 5, `/name@1.0.0(peer)` in 6, and `name@1.0.0` from 9.
+fn pnpm_lock(text: &str) -> Result<Packages, String> {
+    #[derive(Deserialize)]
+    struct Lock {
+        #[serde(rename = "lockfileVersion")]
+        _version: IgnoredAny,
+        #[serde(default)]
+        packages: BTreeMap<String, IgnoredAny>,
+    }
+    let options = serde_saphyr::options! { budget: None, with_snippet: false };
+    let documents: Vec<Lock> =
+        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| error.to_string())?;
+    let package = |key: &String| {
+        let key = key.trim_start_matches('/').split('(').next()?;
+        let by_slash = key.rsplit_once('/').and_then(|(name, rest)| npm_package(name, rest.split('_').next()?));
+        by_slash.or_else(|| split_name(key).and_then(|(name, version)| npm_package(name, version)))
+    };
+    Ok(documents.iter().flat_map(|lock| lock.packages.keys()).filter_map(package).collect())
+}
+
+fn parse_toml(text: &str) -> Result<Value, String> {
+    toml::from_str(text).map_err(|error| {
+        let line =
+            error.span().map_or(0, |span| text.as_bytes()[..span.start].iter().filter(|byte| **byte == b'\n').count());
+        format!("line {}: {}", line + 1, error.message())
+    })
+}
+
+fn cargo_lock(text: &str) -> Result<Packages, String> {
+    let lock = parse_toml(text)?;
+    let package = |entry: &Value| Some((entry["name"].as_str()?.to_owned(), exact(entry["version"].as_str()?)?));
+    Ok(lock["package"].as_array().into_iter().flatten().filter_map(package).collect())
+}
+
+fn npm_pins(text: &str) -> Result<Packages, String> {
+    let manifest: Value = parse_json(text).map_err(|error| error.to_string())?;
+    let wanted = ["dependencies", "devDependencies", "optionalDependencies"]
+        .into_iter()
+        .flat_map(|kind| entries(&manifest[kind]));
+    Ok(wanted.filter_map(|(name, version)| npm_package(name, version.as_str()?)).collect())
+}
+
+fn cargo_pins(text: &str) -> Result<Packages, String> {
+    let manifest = parse_toml(text)?;
+    let holders =
+        [&manifest, &manifest["workspace"]].into_iter().chain(entries(&manifest["target"]).map(|(_, target)| target));
+    let tables =
+        holders.flat_map(|holder| ["dependencies", "dev-dependencies", "build-dependencies"].map(|kind| &holder[kind]));
+    let pin = |(name, wanted): (&String, &Value)| {
+        let version = wanted.as_str().or(wanted["version"].as_str())?.trim().strip_prefix('=')?;
+        Some((wanted["package"].as_str().unwrap_or(name).to_owned(), exact(version)?))
+    };
+    Ok(tables.flat_map(entries).filter_map(pin).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn assert_reads(reader: Reader, text: &str, expected: &str) {
+        for text in [text.to_owned(), text.replace('\n', "\r\n")] {
+            let found: Vec<String> =
+                reader(&text).unwrap().iter().map(|(name, version)| format!("{name}@{version}")).collect();
+            assert_eq!(found.join(" "), expected);
+        }
+    }
+
+    #[test]
+    fn npm_locks_give_nested_and_aliased_packages() {
+        let one = r#"{"lockfileVersion": 1, "dependencies": {
+            "@s/a": {"version": "1.0.0", "dependencies": {"b": {"version": "2.0.0"}}},
+            "old": {"version": "npm:b@1.5.0"}, "local": {"version": "file:x"}}}"#;
+        let three = r#"{"lockfileVersion": 3, "packages": {
+            "": {"name": "app", "version": "9.0.0"}, "node_modules/@s/a": {"version": "1.0.0"},
+            "node_modules/@s/a/node_modules/b": {"version": "2.0.0"}, "node_modules/old": {"name": "b", "version": "1.5.0"},
+            "node_modules/local": {"link": true}, "packages/local": {"version": "0.1.0"}}}"#;
+        assert_reads(npm_lock, one, "@s/a@1.0.0 b@1.5.0 b@2.0.0");
+        assert_reads(npm_lock, three, "@s/a@1.0.0 b@1.5.0 b@2.0.0");
+    }
+
+    #[test]
+    fn both_yarn_formats_are_read() {
+        let classic = "# yarn lockfile v1\n\n\"@s/a@^1\", \"@s/a@~1.0\":\n  version \"1.0.0\"\n  dependencies:\n    version \"3.0.0\"\n\n\
+            \"old@npm:b@^1\":\n  version \"1.5.0\"\n";
+        let berry = "__metadata:\n  version: 8\n\n\"@s/a@npm:^1, @s/a@npm:~1.0\":\n  version: 1.0.0\n\n\
+            \"old@npm:b@^1\":\n  version: 1.5.0\n\n\"app@workspace:.\":\n  version: 0.0.0-use.local\n";
+        assert_reads(yarn_lock, classic, "@s/a@1.0.0 b@1.5.0");
+        assert_reads(yarn_lock, berry, "@s/a@1.0.0 b@1.5.0");
+        assert_eq!(yarn_lock("a@1:\n<<<<<<< HEAD\n").unwrap_err(), "line 2 does not begin an entry");
+    }
+
+    #[test]
+    fn every_pnpm_key_form_is_read() {
+        for (version, scoped, plain) in [
+            ("5.4", "/@s/a/1.0.0_@t+p@2.0.0", "/b_c/2.0.0"),
+            ("'6.0'", "/@s/a@1.0.0(@t/p@2.0.0)", "/b_c@2.0.0"),
+            ("'9.0'", "'@s/a@1.0.0'", "b_c@2.0.0"),
+        ] {
+            let text =
+                format!("lockfileVersion: {version}\n\npackages:\n\n  {scoped}:\n    dev: false\n\n  {plain}: {{}}\n");
+            assert_reads(pnpm_lock, &text, "@s/a@1.0.0 b_c@2.0.0");
+        }
+    }
+
+    #[test]
+    fn manifests_give_only_exact_pins() {
+        assert_reads(
+            npm_pins,
+            r#"{"dependencies": {"a": "1.0.0", "b": "^1.0.0"}, "devDependencies": {"c": "=2.0.0"}}"#,
+            "a@1.0.0 c@2.0.0",
+        );
+        let cargo = "[dependencies]\na = \"=1.0.0\"\nb = \"1.0.0\"\n[target.x.dependencies]\nd = { package = \"c\", version = \"= 2.0.0\" }\n";
+        assert_reads(cargo_pins, cargo, "a@1.0.0 c@2.0.0");
+    }
+}

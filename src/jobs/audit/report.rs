@@ -1,0 +1,204 @@
+//! The audit's report. The program's own matches always stand: the model can add to them and explain them,
+//! but never remove one or lower the rating that its advisory gives.
+
+use std::cmp::Reverse;
+use std::path::Path;
+
+use schemars::JsonSchema;
+use semver::Version;
+use serde::{Deserialize, Serialize};
+
+use super::Severity;
+use super::advisories::{Advisories, Advisory};
+use super::locks::{Inventory, folder_of};
+use super::range::exact;
+use crate::workspace::text::{count, head};
+
+/// What `--fail-on` takes an advisory with no rating for, unless the model rates it higher.
+const UNRATED: Severity = Severity::High;
+const ADVISORY_COLUMN_BYTES: usize = 100;
+
+/// The model's answer.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct Answer {
+    findings: Vec<Claim>,
+    /// A few sentences for the maintainer: what to fix first, and how.
+    summary: String,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(inline)]
+struct Claim {
+    package: String,
+    /// The exact version, or the manifest's range if nothing fixes one.
+    installed: String,
+    /// Null if there is no fix.
+    #[serde(rename = "fixedIn")]
+    _fixed_in: Option<String>,
+    /// The path of the file that names this version.
+    manifest: String,
+    severity: Severity,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum FoundBy {
+    Program,
+    Model,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Finding {
+    package: String,
+    installed: String,
+    fixed_in: Option<String>,
+    manifest: String,
+    severity: Severity,
+    /// Whether `severity` is the advisory's own.
+    rated: bool,
+    advisory: Option<String>,
+    summary: String,
+    found_by: FoundBy,
+}
+
+impl Finding {
+    fn new(advisory: &Advisory, package: &str, installed: &str, manifest: &str, found_by: FoundBy) -> Self {
+        Self {
+            package: package.to_owned(),
+            installed: installed.to_owned(),
+            fixed_in: advisory.fix_for(exact(installed).as_ref()),
+            manifest: manifest.to_owned(),
+            severity: advisory.severity.unwrap_or(UNRATED),
+            rated: advisory.severity.is_some(),
+            advisory: advisory.id.clone(),
+            summary: advisory.summary.clone(),
+            found_by,
+        }
+    }
+
+    /// The model may name the manifest where the program names the lock file beside or above it,
+    /// and then the manifest's range for the locked version.
+    fn is(&self, claim: &Claim, version: Option<&Version>) -> bool {
+        self.package.eq_ignore_ascii_case(claim.package.trim())
+            && version.is_none_or(|version| exact(&self.installed).as_ref() == Some(version))
+            && Path::new(claim.manifest.trim_start_matches("./")).starts_with(folder_of(&self.manifest))
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct AuditReport {
+    pub findings: Vec<Finding>,
+    summary: String,
+    /// Lock files that could not be read, each with the cause.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unread: Vec<String>,
+}
+
+impl AuditReport {
+    /// What the lock files and the advisories say between them.
+    pub fn matched(inventory: &Inventory, advisories: &Advisories) -> Self {
+        let mut findings = Vec::new();
+        for source in &inventory.sources {
+            for (package, version) in &source.packages {
+                let hits =
+                    advisories.about(package, Some(source.ecosystem)).filter(|advisory| advisory.affects(version));
+                findings.extend(
+                    hits.map(|hit| Finding::new(hit, package, &version.to_string(), &source.path, FoundBy::Program)),
+                );
+            }
+        }
+        let mut report = Self { findings, summary: String::new(), unread: inventory.unread.clone() };
+        report.sort();
+        report
+    }
+
+    /// Adds the model's answer. Gives a warning for each way in which it disagrees with the advisories.
+    pub fn merge(&mut self, answer: Answer, advisories: &Advisories) -> Vec<String> {
+        let mut warnings = Vec::new();
+        let mut mentioned = vec![false; self.findings.len()];
+        for claim in &answer.findings {
+            let version = exact(&claim.installed);
+            if !self.findings.iter().any(|finding| finding.is(claim, version.as_ref())) {
+                let hits = advisories
+                    .about(&claim.package, None)
+                    .filter(|hit| version.as_ref().is_none_or(|version| hit.affects(version)));
+                self.findings.extend(
+                    hits.map(|hit| {
+                        Finding::new(hit, &claim.package, &claim.installed, &claim.manifest, FoundBy::Model)
+                    }),
+                );
+                if self.findings.len() == mentioned.len() {
+                    warnings.push(format!(
+                        "left out {} {}, which the model reported and no advisory covers",
+                        claim.package, claim.installed
+                    ));
+                }
+                mentioned.resize(self.findings.len(), true);
+            }
+            for (finding, mentioned) in self.findings.iter_mut().zip(&mut mentioned) {
+                if finding.is(claim, version.as_ref()) {
+                    *mentioned = true;
+                    if !finding.rated {
+                        finding.severity = claim.severity;
+                    }
+                }
+            }
+        }
+        self.summary = answer.summary.trim().to_owned();
+        let missed = mentioned.iter().filter(|mentioned| !**mentioned).count();
+        if missed > 0 {
+            let correction = format!("The lock files show {} that the model left out.", count(missed, "finding"));
+            self.summary = format!("{correction} Its summary: {}", self.summary);
+        }
+        self.sort();
+        warnings
+    }
+
+    /// How many findings are at `threshold` or above.
+    pub fn failing(&self, threshold: Severity) -> usize {
+        let weight = |finding: &Finding| if finding.rated { finding.severity } else { finding.severity.max(UNRATED) };
+        self.findings.iter().filter(|finding| weight(finding) >= threshold).count()
+    }
+
+    fn sort(&mut self) {
+        self.findings.sort_by_cached_key(|finding| {
+            (Reverse(finding.severity), finding.package.clone(), finding.manifest.clone())
+        });
+    }
+
+    /// The table and the summary, for people.
+    pub fn text(&self) -> String {
+        let row = |finding: &Finding| {
+            let about =
+                finding.advisory.iter().chain([&finding.summary]).map(String::as_str).collect::<Vec<_>>().join(" ");
+            [
+                &format!("{}{}", finding.severity, if finding.rated { "" } else { "*" }),
+                finding.package.as_str(),
+                &finding.installed,
+                finding.fixed_in.as_deref().unwrap_or("no fix"),
+                &finding.manifest,
+                head(&about, ADVISORY_COLUMN_BYTES),
+            ]
+            .map(|cell| cell.split_whitespace().collect::<Vec<_>>().join(" "))
+        };
+        let header = ["SEVERITY", "PACKAGE", "INSTALLED", "FIXED IN", "MANIFEST", "ADVISORY"].map(str::to_owned);
+        let rows: Vec<[String; 6]> = [header].into_iter().chain(self.findings.iter().map(row)).collect();
+        let widths: [usize; 6] =
+            std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).fold(0, usize::max));
+        let line = |row: &[String; 6]| {
+            let padded = row
+                .iter()
+                .zip(widths)
+                .map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.chars().count() + 2));
+            padded.collect::<String>().trim_end().to_owned()
+        };
+        let mut lines: Vec<String> =
+            if self.findings.is_empty() { vec!["No findings.".to_owned()] } else { rows.iter().map(line).collect() };
+        if self.findings.iter().any(|finding| !finding.rated) {
+            lines.push(format!("* The advisory gives no severity. --fail-on counts it as at least {UNRATED}."));
+        }
+        format!("{}\n\n{}", lines.join("\n"), self.summary).trim_end().to_owned()
+    }
+}
