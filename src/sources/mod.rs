@@ -1,6 +1,61 @@
 //! What a wiki is written from, gathered without a model: a survey, transcripts and commits.
 
+mod captured;
+mod commits;
+mod discover;
+mod gather;
 mod generated;
+mod lock;
+mod material;
+mod places;
 mod survey;
+mod transcript;
 
+use std::io;
+use std::path::PathBuf;
+
+pub use captured::{Captured, Mark};
+pub use commits::set_commit_position;
+pub use discover::claude_dir;
+pub use gather::{Gatherer, Wanted};
+pub use lock::CaptureLock;
+pub use material::{Part, Progress, into_parts};
+pub use places::Places;
 pub use survey::{Survey, is_untouched_starter};
+pub use transcript::excerpt;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SourceError {
+    #[error("cannot read {0}: {1}")]
+    Read(PathBuf, io::Error),
+    #[error("cannot write {0}: {1}")]
+    Write(PathBuf, io::Error),
+    #[error(
+        "{path} holds no messages that almanac can read (record types: {types}). \
+         The transcript format has probably changed: update almanac, or export the session as text and capture that"
+    )]
+    NoMessages { path: PathBuf, types: String },
+    #[error("{0} is one of almanac's own logs, which are never captured")]
+    OwnLog(PathBuf),
+    #[error("{0} is not text; capture takes a Claude Code or Codex transcript, or notes")]
+    NotText(PathBuf),
+    #[error("{0} is over the {1} MiB limit for notes; split it")]
+    NotesTooLarge(PathBuf, u64),
+    #[error(
+        "no Claude Code or Codex session has the ID {0:?}; check CLAUDE_CONFIG_DIR and CODEX_HOME, or give its file"
+    )]
+    NoSuchSession(String),
+    #[error("{0:?} starts more than one session ID, such as {1} and {2}; give more of it")]
+    AmbiguousSession(String, String, String),
+    #[error("{0:?} names no commit in this repository")]
+    NoSuchRevision(String),
+    #[error(
+        "this clone is shallow and lacks the commits since the last capture. Run `git fetch --unshallow`; \
+         in CI, set `fetch-depth: 0` on actions/checkout or `GIT_DEPTH: 0` on GitLab"
+    )]
+    Shallow,
+    #[error("there is no home folder in which to remember what was captured; set HOME")]
+    NoHome,
+    #[error(transparent)]
+    Git(#[from] crate::workspace::git::GitError),
+}

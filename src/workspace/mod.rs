@@ -9,4 +9,4 @@ mod redact;
 pub mod text;
 
 pub use files::{FileStamp, PathError, RepoPath, Workspace};
-pub use redact::Redactor;
+pub use redact::{Redactor, is_env_file};

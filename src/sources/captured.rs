@@ -1,0 +1,104 @@
+//! What this machine has captured: a file of digests that only grows, shared by a repository's worktrees.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::SourceError;
+use crate::workspace::git::Git;
+use crate::workspace::{home, text};
+
+/// A digest that stands for something done. It says nothing of the content.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Mark(u64);
+
+impl Mark {
+    pub(super) fn from_digest(digest: Sha256) -> Self {
+        Self(digest.finalize().iter().take(8).fold(0, |mark, byte| mark << 8 | u64::from(*byte)))
+    }
+
+    /// Stands for the file as it is now, so that a finished one is not read again.
+    pub fn of_state(path: &Path) -> Option<Self> {
+        let file = path.metadata().ok()?;
+        let modified = file.modified().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?.as_nanos();
+        Some(Self::from_digest(Sha256::new_with_prefix(format!("state {} {modified} {}", file.len(), path.display()))))
+    }
+
+    /// Stands for this user having given the file to a capture, which a log alone cannot prove.
+    pub fn of_consent(path: &Path) -> Self {
+        Self::from_digest(Sha256::new_with_prefix(format!("consent {}", path.display())))
+    }
+}
+
+impl From<Mark> for String {
+    fn from(mark: Mark) -> Self {
+        format!("{:016x}", mark.0)
+    }
+}
+
+impl TryFrom<String> for Mark {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(hex: String) -> Result<Self, Self::Error> {
+        u64::from_str_radix(hex.trim(), 16).map(Self)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Captured {
+    marks: HashSet<Mark>,
+}
+
+impl Captured {
+    pub fn load(root: &Path) -> Result<Self, SourceError> {
+        let path = file_for(root)?;
+        match std::fs::read(&path) {
+            Ok(bytes) => Ok(Self::parse(&text::decode(&bytes))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
+            Err(error) => Err(SourceError::Read(path, error)),
+        }
+    }
+
+    fn parse(lines: &str) -> Self {
+        Self { marks: lines.lines().filter_map(|line| Mark::try_from(line.to_owned()).ok()).collect() }
+    }
+
+    pub fn contains(&self, mark: Mark) -> bool {
+        self.marks.contains(&mark)
+    }
+
+    /// Counts `marks` as captured in memory only.
+    pub fn assume(&mut self, marks: impl IntoIterator<Item = Mark>) {
+        self.marks.extend(marks);
+    }
+
+    pub fn record(root: &Path, marks: &[Mark]) -> Result<(), SourceError> {
+        if marks.is_empty() {
+            return Ok(());
+        }
+        let path = file_for(root)?;
+        // Each batch opens a new line, so a torn one before it costs only its own last mark.
+        let lines: String = marks.iter().map(|mark| format!("\n{}", String::from(*mark))).collect();
+        let append = || {
+            std::fs::create_dir_all(path.parent().unwrap_or(root))?;
+            std::fs::OpenOptions::new().append(true).create(true).open(&path)?.write_all(lines.as_bytes())
+        };
+        append().map_err(|error| SourceError::Write(path.clone(), error))
+    }
+}
+
+/// In git's own folder, which no commit can write to; without git, among the user's files.
+fn file_for(root: &Path) -> Result<PathBuf, SourceError> {
+    let name = |key: &str| format!("captured-{}", &text::digest(key.as_bytes())[..12]);
+    match Git::new(root).text(["rev-parse", "--git-common-dir", "--show-prefix"]) {
+        Ok(answer) => {
+            let (folder, prefix) = answer.split_once('\n').unwrap_or((&answer, ""));
+            Ok(root.join(folder).join("almanac").join(name(prefix)))
+        }
+        Err(_) => Ok(home::state_dir().ok_or(SourceError::NoHome)?.join(name(&root.to_string_lossy()))),
+    }
+}

@@ -1,0 +1,220 @@
+//! Commits as material, and the committed line that says how far they have been captured.
+
+use std::io::Read;
+use std::process::Stdio;
+
+use ignore::gitignore::Gitignore;
+
+use super::SourceError;
+use super::generated::is_generated;
+use super::material::{Passage, Source};
+use crate::workspace::git::Git;
+use crate::workspace::{Redactor, Workspace, is_env_file, text};
+
+const POSITION_FILE: &str = ".almanac/captured-commit";
+
+/// How far back to go when neither a position nor a committed wiki says where to start.
+const FIRST_CAPTURE_COMMITS: usize = 20;
+
+/// Shared equally by the commits of one capture.
+const DIFF_BYTES: usize = 60_000;
+const COMMIT_DIFF_BYTES: std::ops::RangeInclusive<usize> = 400..=12_000;
+const MAX_DIFF_READ: u64 = 4 * 1024 * 1024;
+const MAX_FILES_NAMED: usize = 40;
+
+struct Commit {
+    id: String,
+    date: String,
+    is_merge: bool,
+    message: String,
+    files: Vec<String>,
+}
+
+/// Records `commit`, or else `HEAD`, as captured. Without git or a commit there is nothing to record.
+pub fn set_commit_position(workspace: &Workspace, commit: Option<&str>) -> Result<(), SourceError> {
+    let git = Git::new(workspace.root());
+    let Some(id) = resolve(&git, commit.unwrap_or("HEAD")) else { return Ok(()) };
+    // A capture that is resumed late must not undo the ones that ran meanwhile.
+    if position(workspace).is_some_and(|now| is_ancestor(&git, &id, &now) && is_ancestor(&git, &now, "HEAD")) {
+        return Ok(());
+    }
+    let write = || workspace.resolve(POSITION_FILE)?.write(format!("{id}\n").as_bytes());
+    write().map_err(|error| SourceError::Write(POSITION_FILE.into(), error))
+}
+
+fn position(workspace: &Workspace) -> Option<String> {
+    let bytes = workspace.resolve(POSITION_FILE).ok()?.read(1024).ok()?;
+    Some(text::decode(&bytes).trim().to_owned()).filter(|id| id.len() >= 7 && id.chars().all(|c| c.is_ascii_hexdigit()))
+}
+
+fn resolve(git: &Git, revision: &str) -> Option<String> {
+    git.text(["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")]).ok()
+}
+
+fn is_ancestor(git: &Git, older: &str, newer: &str) -> bool {
+    git.bytes(["merge-base", "--is-ancestor", older, newer]).is_ok()
+}
+
+/// The commits after `since`, or else after the position, that changed something outside `wiki_folders`.
+pub fn commits(
+    workspace: &Workspace,
+    since: Option<&str>,
+    wiki_folders: &[&str],
+    redactor: &Redactor,
+) -> Result<Option<Source>, SourceError> {
+    let git = Git::new(workspace.root());
+    let Some(head) = resolve(&git, "HEAD") else {
+        return since.map_or(Ok(None), |revision| Err(SourceError::NoSuchRevision(revision.to_owned())));
+    };
+    // The oldest commits of a shallow clone, which look as if they had added every file.
+    let cut_off = std::fs::read_to_string(workspace.root().join(git.text(["rev-parse", "--git-path", "shallow"])?));
+    let cut_off = cut_off.unwrap_or_default();
+    let start = match since {
+        Some(revision) => match resolve(&git, revision.trim()) {
+            None if cut_off.is_empty() => return Err(SourceError::NoSuchRevision(revision.to_owned())),
+            found => Some(found.ok_or(SourceError::Shallow)?),
+        },
+        None => start(workspace, &git, wiki_folders, &cut_off)?,
+    };
+    let range = match &start {
+        Some(start) => [format!("^{start}"), head.clone()],
+        None => [format!("--max-count={FIRST_CAPTURE_COMMITS}"), head.clone()],
+    };
+    let mut commits = log(&git, &range)?;
+    if commits.iter().any(|commit| cut_off.contains(&commit.id)) {
+        return Err(SourceError::Shallow);
+    }
+
+    let ignored = Gitignore::new(workspace.root().join(".almanacignore")).0;
+    let is_ours = |path: &String| {
+        !wiki_folders.iter().any(|folder| std::path::Path::new(path).starts_with(folder))
+            && !ignored.matched_path_or_any_parents(path, false).is_ignore()
+    };
+    commits.iter_mut().for_each(|commit| commit.files.retain(is_ours));
+    // A merge adds only its message, and only one with a body says anything.
+    commits.retain(|commit| !commit.files.is_empty() && (!commit.is_merge || commit.message.contains('\n')));
+    if commits.iter().all(|commit| commit.is_merge) {
+        return Ok(None);
+    }
+    let share = (DIFF_BYTES / commits.len()).min(*COMMIT_DIFF_BYTES.end());
+    let mut passages: Vec<_> = commits.iter().map(|commit| commit.passage(&git, share, redactor)).collect();
+    if let Some(last) = passages.last_mut() {
+        last.commit = Some(head.clone());
+    }
+    let name = format!("{}..{}", start.as_deref().map_or("", |id| text::head(id, 10)), text::head(&head, 10));
+    let about = text::count(commits.len(), "commit");
+    Ok(Some(Source { name, about, file: None, context: String::new(), passages }))
+}
+
+fn start(
+    workspace: &Workspace,
+    git: &Git,
+    wiki_folders: &[&str],
+    cut_off: &str,
+) -> Result<Option<String>, SourceError> {
+    match position(workspace) {
+        Some(id) if is_ancestor(git, &id, "HEAD") => return Ok(Some(id)),
+        Some(_) if !cut_off.is_empty() => return Err(SourceError::Shallow),
+        _ => {}
+    }
+    match git.text(["log", "--max-count=1", "--format=%H", "--"].iter().chain(wiki_folders))? {
+        id if id.is_empty() => Ok(None),
+        id if cut_off.contains(&id) => Err(SourceError::Shallow),
+        id => Ok(Some(id)),
+    }
+}
+
+/// Parents before children.
+fn log(git: &Git, range: &[String]) -> Result<Vec<Commit>, SourceError> {
+    let options = ["log", "--reverse", "--topo-order", "--relative", "--no-renames", "--diff-merges=first-parent"];
+    let format = ["--name-only", "-z", "--format=%x00%x00%H %as %P%n%B"];
+    let log = git.text(options.into_iter().chain(format).chain(range.iter().map(String::as_str)).chain(["--"]))?;
+    let commit = |record: &str| {
+        let mut fields = record.split('\0').map(|field| field.trim_matches('\n')).filter(|field| !field.is_empty());
+        let first = fields.next()?;
+        let (header, message) = first.split_once('\n').unwrap_or((first, ""));
+        let mut header = header.split_whitespace().map(str::to_owned);
+        Some(Commit {
+            id: header.next()?,
+            date: header.next()?,
+            is_merge: header.count() > 1,
+            message: message.trim().to_owned(),
+            files: fields.map(str::to_owned).collect(),
+        })
+    };
+    Ok(log.split("\0\0").filter_map(commit).collect())
+}
+
+impl Commit {
+    fn passage(&self, git: &Git, diff_bytes: usize, redactor: &Redactor) -> Passage {
+        let mut text = format!("[commit {} {}] {}\n", text::head(&self.id, 10), self.date, self.message);
+        let mut touched: Vec<_> =
+            self.files.iter().filter(|path| !self.is_merge && !is_generated(path)).cloned().collect();
+        let with_diff = !touched.is_empty() && COMMIT_DIFF_BYTES.contains(&diff_bytes);
+        if with_diff {
+            drop_marked_generated(git, &mut touched);
+        }
+        let named = &touched[..touched.len().min(MAX_FILES_NAMED)];
+        if !named.is_empty() {
+            let more = if named.len() < touched.len() {
+                format!(" and {} more", touched.len() - named.len())
+            } else {
+                String::new()
+            };
+            text.push_str(&format!("Files: {}{more}\n", named.join(", ")));
+        }
+        let mut text = redactor.redact(&text).into_owned();
+        if with_diff {
+            text.push_str(&shared_out(&redactor.redact(&self.diff(git, named).unwrap_or_default()), diff_bytes));
+        }
+        Passage { text, touched, mark: None, opens_a_turn: true, commit: Some(self.id.clone()) }
+    }
+
+    fn diff(&self, git: &Git, files: &[String]) -> Option<String> {
+        let mut shown = files.iter().filter(|path| !path.rsplit('/').next().is_some_and(is_env_file)).peekable();
+        shown.peek()?;
+        let mut command = git.command();
+        command.args(["--literal-pathspecs", "show", "--format=", "--no-ext-diff", "--no-textconv", "--relative"]);
+        command.args(["--find-renames", "--irreversible-delete", "--unified=2", &self.id, "--"]).args(shown);
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+        let mut bytes = Vec::new();
+        let read = child.stdout.take()?.take(MAX_DIFF_READ).read_to_end(&mut bytes);
+        child.wait().and(read).ok()?;
+        Some(text::decode(&bytes).into_owned())
+    }
+}
+
+/// Drops the files that `.gitattributes` calls generated.
+fn drop_marked_generated(git: &Git, files: &mut Vec<String>) {
+    let paths = files.iter().take(10 * MAX_FILES_NAMED).map(String::as_str);
+    let answer =
+        git.text(["check-attr", "-z", "linguist-generated", "--"].into_iter().chain(paths)).unwrap_or_default();
+    for fields in answer.split('\0').collect::<Vec<_>>().chunks_exact(3) {
+        if matches!(fields[2], "set" | "true") {
+            files.retain(|path| path != fields[0]);
+        }
+    }
+}
+
+/// `diff` cut to about `bytes`, the small files whole and the large ones sharing what is left.
+fn shared_out(diff: &str, bytes: usize) -> String {
+    let is_noise =
+        |line: &&str| ["index ", "--- a/", "+++ b/", "--- /dev", "+++ /dev"].iter().any(|lead| line.starts_with(lead));
+    let diff: String = diff.split_inclusive('\n').filter(|line| !is_noise(line)).collect();
+    let diff = format!("\n{diff}");
+    let files: Vec<&str> = diff.split("\ndiff --git ").skip(1).collect();
+    let mut sizes: Vec<usize> = files.iter().map(|file| file.len()).collect();
+    sizes.sort_unstable();
+    let (mut left, mut share) = (bytes, bytes);
+    for (done, size) in sizes.iter().enumerate() {
+        share = left / (sizes.len() - done);
+        if *size > share {
+            break;
+        }
+        left -= size;
+    }
+    if share < 150 && sizes.last().is_some_and(|largest| *largest > share) {
+        return "[diff omitted]\n".to_owned();
+    }
+    files.iter().map(|file| format!("diff {}\n", text::abridge(file.trim_end(), share))).collect()
+}

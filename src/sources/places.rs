@@ -1,0 +1,106 @@
+//! The folders that are this repository on this machine, and the rewriting of paths into them.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::workspace::git::Git;
+
+#[derive(Clone)]
+pub struct Places {
+    /// The wiki's root in each worktree, the longest path first.
+    roots: Vec<PathBuf>,
+    /// Where a session began, relative to its root.
+    session_folder: PathBuf,
+}
+
+impl Places {
+    pub fn of(root: &Path) -> Self {
+        let git = Git::new(root);
+        let prefix = git.text(["rev-parse", "--show-prefix"]).unwrap_or_default();
+        let worktrees = git.text(["worktree", "list", "--porcelain"]).unwrap_or_default();
+        let others = worktrees.lines().filter_map(|line| line.strip_prefix("worktree "));
+        let others = others.map(|top| Path::new(top).join(&prefix).components().collect());
+        let mut roots: Vec<PathBuf> = others.chain([root.to_owned()]).collect();
+        roots.sort_by_key(|root| std::cmp::Reverse(root.as_os_str().len()));
+        Self { roots, session_folder: PathBuf::new() }
+    }
+
+    /// Whether work in `folder` is this wiki's, and not that of a wiki nested inside it.
+    pub fn holds(&self, folder: &Path) -> bool {
+        let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+        let is_root = |folder: &Path| self.roots.iter().any(|root| root == folder);
+        folder.ancestors().find(|folder| is_root(folder) || folder.join(".almanac").is_dir()).is_some_and(is_root)
+    }
+
+    /// A session from another machine or checkout is taken to have begun at the root.
+    pub fn with_session_folder(&self, folder: Option<&str>) -> Self {
+        let mut places = self.clone();
+        let Some(folder) = folder else { return places };
+        match self.roots.iter().find_map(|root| Path::new(folder).strip_prefix(root).ok()) {
+            Some(inside) => places.session_folder = inside.to_owned(),
+            None if folder.len() < 2 || self.roots.iter().any(|root| root.starts_with(folder)) => {}
+            None => places.roots.insert(0, folder.into()),
+        }
+        places
+    }
+
+    /// `text` with paths in the repository made relative to it, and other home folders written as `~`.
+    pub fn shorten(&self, text: &str) -> String {
+        static HOME: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(^|[\s"'`=(\[:]|file://)(?:/Users/|/home/|[A-Za-z]:\\+Users\\+)[A-Za-z0-9._-]+"#)
+                .expect("a valid pattern")
+        });
+        let text = self.roots.iter().fold(text.to_owned(), |text, root| replace_folder(text, root, ""));
+        let home = std::env::home_dir().filter(|home| home.parent().is_some());
+        let text = home.iter().fold(text, |text, home| replace_folder(text, home, "~"));
+        HOME.replace_all(&text, "$1~").into_owned()
+    }
+
+    /// The path a tool was given, from the root if it lies in the repository.
+    pub fn file(&self, path: &str) -> String {
+        let is_absolute = path.starts_with(['/', '~', '\\']) || path.get(1..2) == Some(":");
+        let path = if is_absolute { self.shorten(path) } else { self.session_folder.join(path).display().to_string() };
+        path.replace('\\', "/")
+    }
+}
+
+/// Replaces `folder` where it starts a path. With an empty `name`, the path becomes relative.
+fn replace_folder(text: String, folder: &Path, name: &str) -> String {
+    let Some(folder) = folder.to_str().filter(|folder| text.contains(folder)) else { return text };
+    let in_a_name = |c: char| c.is_alphanumeric() || "_-".contains(c);
+    let (mut replaced, mut done) = (String::new(), 0);
+    for (at, _) in text.match_indices(folder) {
+        let after = &text[at + folder.len()..];
+        let goes_on = after.strip_prefix('.').unwrap_or(after).starts_with(in_a_name);
+        if at < done || goes_on || text[..at].ends_with(|c| in_a_name(c) || c == '.') {
+            continue;
+        }
+        replaced.push_str(&text[done..at]);
+        done = at + folder.len();
+        match after.strip_prefix(['/', '\\']) {
+            _ if !name.is_empty() => replaced.push_str(name),
+            Some(rest) if rest.starts_with(|c: char| !c.is_whitespace()) => done += 1,
+            _ => replaced.push('.'),
+        }
+    }
+    replaced + &text[done..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_folders_at_the_start_of_a_path_are_rewritten() {
+        let places = Places { roots: vec!["/app".into()], session_folder: PathBuf::new() };
+        assert_eq!(
+            places.shorten("cd /app && cat /app/a.rs src/app/b.rs /apple /app.old /Users/kim/.zshrc x.io/home/page"),
+            "cd . && cat a.rs src/app/b.rs /apple /app.old ~/.zshrc x.io/home/page"
+        );
+        assert_eq!(places.with_session_folder(Some("/app/web")).file("src/a.ts"), "web/src/a.ts");
+        assert_eq!(places.with_session_folder(Some(r"C:\work\app")).file(r"C:\work\app\src\a.rs"), "src/a.rs");
+        assert_eq!(places.with_session_folder(Some("/")).file("/app/a.rs"), "a.rs");
+    }
+}

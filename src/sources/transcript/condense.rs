@@ -1,0 +1,156 @@
+//! Turns a transcript's entries into passages, with as much detail as its size can pay for.
+
+use std::collections::BTreeMap;
+
+use super::Transcript;
+use super::entry::{Entry, Kind};
+use crate::sources::material::{Passage, Source};
+use crate::sources::{Captured, Places};
+use crate::workspace::text;
+
+const WHOLE: usize = usize::MAX;
+const CONTEXT_BYTES: usize = 500;
+/// A smaller transcript is allowed as much as one of this size.
+const SMALL_FILE_BYTES: u64 = 300_000;
+
+/// Bytes allowed to each kind of entry, and how many times smaller than the file the result must then be.
+struct Detail {
+    command: usize,
+    failure: usize,
+    report: usize,
+    /// A reply that is followed by more work, and so is not the answer.
+    aside: usize,
+    answer: usize,
+    prompt: usize,
+    ratio: u64,
+}
+
+/// From the most detail to the least. Speech gives way last, and only where that achieves the ratio.
+#[rustfmt::skip]
+const DETAILS: [Detail; 7] = [
+    Detail { command: 200, failure: 1200, report: WHOLE, aside: WHOLE, answer: WHOLE, prompt: WHOLE, ratio: 28 },
+    Detail { command: 80,  failure: 500,  report: WHOLE, aside: WHOLE, answer: WHOLE, prompt: WHOLE, ratio: 28 },
+    Detail { command: 0,   failure: 300,  report: WHOLE, aside: WHOLE, answer: WHOLE, prompt: WHOLE, ratio: 16 },
+    Detail { command: 0,   failure: 200,  report: 2500,  aside: WHOLE, answer: WHOLE, prompt: WHOLE, ratio: 16 },
+    Detail { command: 0,   failure: 200,  report: 1500,  aside: 400,   answer: 3000,  prompt: 12000, ratio: 16 },
+    Detail { command: 0,   failure: 160,  report: 800,   aside: 200,   answer: 1200,  prompt: 6000,  ratio: 15 },
+    Detail { command: 0,   failure: 120,  report: 400,   aside: 120,   answer: 500,   prompt: 4000,  ratio: 13 },
+];
+/// For a file that is mostly speech, which no cut would bring to the ratio.
+const ALL_SPEECH: usize = 2;
+
+impl Transcript {
+    /// What `captured` does not cover yet, if that includes any speech.
+    pub fn condense(&self, name: String, captured: &Captured, places: &Places) -> Option<Source> {
+        let is_captured = |entry: &Entry| entry.mark.is_some_and(|mark| captured.contains(mark));
+        let (old, new) = self.entries.split_at(self.entries.iter().rposition(is_captured).map_or(0, |last| last + 1));
+        new.iter().find(|entry| entry.mark.is_some())?;
+
+        let places = places.with_session_folder(self.cwd.as_deref());
+        let new_bytes = self.bytes.saturating_sub(old.last().map_or(0, |entry| entry.offset));
+        // A small file never loses speech.
+        let details = &DETAILS[..if new_bytes > SMALL_FILE_BYTES { DETAILS.len() } else { ALL_SPEECH }];
+        let within_ratio = |detail: &Detail| {
+            let passages = passages(new, detail, &places);
+            let bytes: usize = passages.iter().map(|passage| passage.text.len() + 1).sum();
+            (bytes as u64 <= new_bytes.max(SMALL_FILE_BYTES) / detail.ratio).then_some(passages)
+        };
+        let passages =
+            details.iter().find_map(within_ratio).unwrap_or_else(|| passages(new, &DETAILS[ALL_SPEECH], &places));
+        let about = [Some(self.kind), self.date.as_deref()].into_iter().flatten().collect::<Vec<_>>().join(", ");
+        Some(Source { name, about, file: None, context: context(old, &places), passages })
+    }
+}
+
+/// The goal and the last exchange of what was captured before.
+fn context(old: &[Entry], places: &Places) -> String {
+    let asks = |entry: &Entry| matches!(entry.kind, Kind::Prompt | Kind::Note);
+    let mut chosen: Vec<_> = [old.iter().position(asks), old.iter().rposition(asks), old.len().checked_sub(1)]
+        .into_iter()
+        .flatten()
+        .collect();
+    chosen.dedup();
+    chosen.into_iter().map(|index| speech(&old[index], CONTEXT_BYTES, places)).collect::<Vec<_>>().join("\n")
+}
+
+fn passages(entries: &[Entry], detail: &Detail, places: &Places) -> Vec<Passage> {
+    let is_call = |entry: &Entry| matches!(entry.kind, Kind::Command | Kind::Edit | Kind::Read | Kind::Other);
+    let mut runs = entries.chunk_by(|one, next| is_call(one) && is_call(next)).peekable();
+    let mut passages = Vec::new();
+    while let Some(run) = runs.next() {
+        let entry = &run[0];
+        let text = match entry.kind {
+            Kind::Command | Kind::Edit | Kind::Read | Kind::Other => calls(run, detail.command, places),
+            Kind::Failure => speech(entry, detail.failure, places),
+            Kind::Report | Kind::Summary => speech(entry, detail.report, places),
+            Kind::Reply if runs.peek().is_some_and(|next| is_call(&next[0])) => speech(entry, detail.aside, places),
+            Kind::Reply | Kind::Plan => speech(entry, detail.answer, places),
+            Kind::Prompt => speech(entry, detail.prompt, places),
+            Kind::Note => speech(entry, WHOLE, places) + "\n",
+        };
+        let edited = run.iter().filter(|entry| entry.kind == Kind::Edit).map(|entry| places.file(&entry.text));
+        passages.push(Passage {
+            text,
+            touched: edited.collect(),
+            mark: entry.mark,
+            opens_a_turn: entry.kind == Kind::Prompt,
+            commit: None,
+        });
+    }
+    passages
+}
+
+/// A cut entry carries its line number, by which the rest can be fetched.
+fn speech(entry: &Entry, bytes: usize, places: &Places) -> String {
+    let whole = places.shorten(&entry.text);
+    let label = match entry.kind {
+        Kind::Note => return text::abridge(&whole, bytes).into_owned(),
+        Kind::Prompt => "user",
+        Kind::Reply => "assistant",
+        Kind::Plan => "plan",
+        Kind::Report => "subagent",
+        Kind::Summary => "summary of earlier turns",
+        Kind::Failure | Kind::Command | Kind::Edit | Kind::Read | Kind::Other => "failed",
+    };
+    // A cut must save more than its own note costs.
+    match whole.len() > bytes.saturating_add(40) {
+        true => format!("[{label} L{}] {}", entry.line, text::abridge(&whole, bytes)),
+        false => format!("[{label}] {whole}"),
+    }
+}
+
+/// A run of tool calls on one line. With no bytes for commands, all but edits become counts.
+fn calls(run: &[Entry], command_bytes: usize, places: &Places) -> String {
+    let mut listed: Vec<String> = Vec::new();
+    let mut counted: BTreeMap<&str, usize> = BTreeMap::new();
+    for entry in run {
+        let item = match entry.kind {
+            Kind::Edit => format!("edit {}", places.file(&entry.text)),
+            Kind::Read if command_bytes > 0 => format!("read {}", places.file(&entry.text)),
+            Kind::Command if command_bytes > 0 => {
+                let command = places.shorten(&entry.text);
+                format!(
+                    "$ {}{}",
+                    text::head(&command, command_bytes),
+                    if command.len() > command_bytes { "…" } else { "" }
+                )
+            }
+            kind => {
+                let name = match kind {
+                    Kind::Read => "read",
+                    Kind::Command => "shell",
+                    _ => &entry.text,
+                };
+                *counted.entry(name).or_default() += 1;
+                continue;
+            }
+        };
+        if !listed.iter().rev().take(50).any(|earlier| *earlier == item) {
+            listed.push(item);
+        }
+    }
+    listed.extend(
+        counted.iter().map(|(name, times)| if *times > 1 { format!("{name} x{times}") } else { (*name).into() }),
+    );
+    format!("[tools L{}] {}", run[0].line, listed.join(" | "))
+}

@@ -1,0 +1,92 @@
+//! What is kept of a session, in either format. Text is redacted on entry, before any cut can split a secret.
+
+use sha2::{Digest, Sha256};
+
+use crate::sources::Mark;
+use crate::workspace::{Redactor, text};
+
+const ACTION_BYTES: usize = 400;
+const FAILURE_BYTES: usize = 1500;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Prompt,
+    Reply,
+    Plan,
+    /// What a subagent came back with.
+    Report,
+    /// Stands for earlier turns that the file lacks.
+    Summary,
+    Note,
+    Failure,
+    Command,
+    /// The text is the path.
+    Edit,
+    /// The text is the path.
+    Read,
+    /// The text is the tool's name.
+    Other,
+}
+
+pub struct Entry {
+    pub kind: Kind,
+    pub text: String,
+    pub line: usize,
+    /// Bytes of the file before this line.
+    pub offset: u64,
+    /// For speech, a digest of all the speech up to here: equal in a copy, a fork or a longer state of the session.
+    pub mark: Option<Mark>,
+}
+
+pub struct Entries<'r> {
+    pub list: Vec<Entry>,
+    /// The line being read, and where it starts.
+    pub line: usize,
+    pub offset: u64,
+    /// Whether any message had a known shape, even one that was not worth keeping.
+    pub met_a_message: bool,
+    speech: Sha256,
+    redactor: &'r Redactor,
+}
+
+impl<'r> Entries<'r> {
+    pub fn new(redactor: &'r Redactor) -> Self {
+        Self { list: Vec::new(), line: 1, offset: 0, met_a_message: false, speech: Sha256::new(), redactor }
+    }
+
+    /// Adds words of a person or a model, whole.
+    pub fn say(&mut self, kind: Kind, words: &str) {
+        self.met_a_message = true;
+        let words = if kind == Kind::Note { words.trim_matches('\n') } else { words.trim() };
+        if !words.is_empty() {
+            self.speech.update(words);
+            self.speech.update([0]);
+            let mark = Mark::from_digest(self.speech.clone());
+            self.push(kind, self.redactor.redact(words).into_owned(), Some(mark));
+        }
+    }
+
+    /// Adds a tool call, and returns its text, by which a failure can name it.
+    pub fn act(&mut self, kind: Kind, subject: &str) -> String {
+        let subject = self.redactor.redact(subject);
+        let short = text::head(subject.trim(), ACTION_BYTES).split_whitespace().collect::<Vec<_>>().join(" ");
+        if !short.is_empty() {
+            self.push(kind, short.clone(), None);
+        }
+        short
+    }
+
+    pub fn fail(&mut self, call: &str, output: &str) {
+        let output = self.redactor.redact(output);
+        let failure = format!("{}\n{}", text::head(call, 120), text::abridge(output.trim(), FAILURE_BYTES));
+        self.push(Kind::Failure, failure.trim().to_owned(), None);
+    }
+
+    pub fn has_speech(&self) -> bool {
+        self.list.iter().any(|entry| entry.mark.is_some())
+    }
+
+    fn push(&mut self, kind: Kind, text: String, mark: Option<Mark>) {
+        self.list.push(Entry { kind, text, line: self.line, offset: self.offset, mark });
+    }
+}

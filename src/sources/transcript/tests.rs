@@ -1,0 +1,218 @@
+//! Each record shape, read from a file and condensed.
+
+use serde_json::json;
+
+use super::*;
+use crate::sources::{Captured, Places, into_parts};
+use crate::workspace::Workspace;
+
+fn lines(records: &[Value]) -> String {
+    records.iter().map(|record| format!("{record}\n")).collect()
+}
+
+fn condense(name: &str, content: impl AsRef<[u8]>) -> Result<String, SourceError> {
+    let folder = tempfile::tempdir().unwrap();
+    let (workspace, path) = (Workspace::open(folder.path()).unwrap(), folder.path().join(name));
+    std::fs::write(&path, content).unwrap();
+    let transcript = Transcript::read(&path, &Redactor::new(&workspace))?;
+    let source = transcript.condense("s".into(), &Captured::default(), &Places::of(workspace.root()));
+    Ok(source.iter().flat_map(|source| &source.passages).map(|passage| format!("{}\n", passage.text)).collect())
+}
+
+fn user(content: impl Into<Value>) -> Value {
+    json!({"type": "user", "cwd": "/Users/kim/app", "message": {"role": "user", "content": content.into()}})
+}
+
+fn assistant(block: Value) -> Value {
+    json!({"type": "assistant", "message": {"role": "assistant", "content": [block]}})
+}
+
+fn says(words: &str) -> Value {
+    assistant(json!({"type": "text", "text": words}))
+}
+
+fn call(name: &str, input: Value, output: &str, is_error: bool) -> [Value; 2] {
+    [
+        assistant(json!({"type": "tool_use", "id": "same", "name": name, "input": input})),
+        user(json!([{"type": "tool_result", "tool_use_id": "same", "content": output, "is_error": is_error}])),
+    ]
+}
+
+fn with(mut record: Value, key: &str) -> Value {
+    record[key] = true.into();
+    record
+}
+
+#[test]
+fn claude_code_keeps_what_was_said_and_drops_what_was_injected() {
+    let queue = |operation: &str, content: Option<&str>| json!({"type": "queue-operation", "operation": operation, "content": content});
+    let refusal = "The user doesn't want to proceed. To tell you how to proceed, the user said:\nkeep the table";
+    let records = [
+        &[with(user("the story so far"), "isCompactSummary"), with(user("skill text"), "isMeta")][..],
+        &[user("<ide_opened_file>a.rs</ide_opened_file>Fix rounding<system-reminder>hush</system-reminder>")],
+        &[assistant(json!({"type": "thinking", "thinking": "", "signature": "c2ln"})), says("Looking.")],
+        &call("Read", json!({"file_path": "/Users/kim/app/src/a.rs"}), "whole file", false),
+        &call("Edit", json!({"file_path": "/Users/kim/app/src/a.rs", "new_string": "code"}), "ok", false),
+        &call("Bash", json!({"command": "cargo test"}), "off by one cent", true),
+        &[queue("enqueue", Some("only in the queue")), queue("remove", None)],
+        &[queue("enqueue", Some("recorded twice")), queue("remove", None)],
+        &[json!({"type": "attachment", "attachment": {"type": "queued_command", "prompt": "recorded twice"}})],
+        &call("ExitPlanMode", json!({"plan": "Use integers"}), "approved", false),
+        &call("AskUserQuestion", json!({}), "\"Which mode?\"=\"half-even\"", false),
+        &call("Task", json!({}), "Floats are the cause\nagentId: a1", false),
+        &call("Bash", json!({"command": "drop"}), refusal, true),
+        &[with(says("a subagent's aside"), "isSidechain"), with(user("again"), "isCompactSummary")],
+        &[user("<command-name>/fix</command-name>\n<command-args>the refund path</command-args>")],
+        &[user("<task-notification><id>1</id><result>No other callers</result></task-notification>")],
+        &[user("<local-command-stdout>Bye</local-command-stdout>"), json!({"type": "new-kind", "message": 3})],
+    ];
+    let expected = "\
+[summary of earlier turns] the story so far
+[user] Fix rounding
+[assistant] Looking.
+[tools L6] read src/a.rs | edit src/a.rs | $ cargo test
+[failed] $ cargo test
+off by one cent
+[user] only in the queue
+[user] recorded twice
+[plan] Use integers
+[tools L19] AskUserQuestion
+[user] \"Which mode?\"=\"half-even\"
+[tools L21] Task
+[subagent] Floats are the cause
+[tools L23] $ drop
+[user] keep the table
+[user] /fix the refund path
+[subagent] No other callers
+";
+    assert_eq!(condense("s.jsonl", lines(&records.concat())).unwrap(), expected);
+}
+
+#[test]
+fn every_generation_of_codex_reads_the_same() {
+    let message = |role: &str, words: &str| json!({"type": "message", "role": role, "content": [{"text": words}]});
+    let item = |payload: &Value| json!({"type": "response_item", "payload": payload});
+    let event = |payload: Value| json!({"type": "event_msg", "payload": payload});
+    let completed = |item: Value| event(json!({"type": "item_completed", "item": item}));
+    let called =
+        |id: &str, input: Value| json!({"type": "function_call", "call_id": id, "arguments": input.to_string()});
+    let output = |output: &str| json!({"type": "function_call_output", "call_id": "2", "output": output});
+    let patch = "*** Begin Patch\n*** Update File: src/a.rs\n+code\n*** End Patch";
+    let bare = [
+        message("developer", "rules"),
+        message("user", "<environment_context>zsh</environment_context>"),
+        message("user", "Fix rounding"),
+        called("1", json!({"command": ["apply_patch", patch]})),
+        called("2", json!({"command": ["bash", "-lc", "make test"]})),
+        output(&json!({"output": "one cent", "metadata": {"exit_code": 2}}).to_string()),
+        message("assistant", "Done."),
+    ];
+    let mirrored = [
+        event(json!({"type": "user_message", "message": "Fix rounding"})),
+        item(&message("user", "# AGENTS.md instructions")),
+        item(&bare[2]),
+        item(&json!({"type": "custom_tool_call", "name": "apply_patch", "call_id": "1", "input": patch})),
+        item(&called("2", json!({"cmd": "make test"}))),
+        event(json!({"type": "exec_command_end", "call_id": "2", "exit_code": 2, "aggregated_output": "one cent"})),
+        item(&output("Wall time: 1\nProcess exited with code 2\nOutput:\none cent")),
+        item(&bare[6]),
+        event(json!({"type": "agent_message", "message": "Done."})),
+    ];
+    let items = [
+        json!({"type": "session_meta", "payload": {"cwd": "/srv/app"}}),
+        json!({"type": "turn_context", "payload": {}}),
+        completed(json!({"type": "UserMessage", "content": [{"type": "text", "text": "Fix rounding"}]})),
+        completed(json!({"type": "FileChange", "id": "1", "changes": {"/srv/app/src/a.rs": {}}})),
+        completed(
+            json!({"type": "CommandExecution", "id": "2", "command": ["make", "test"], "exit_code": 2, "aggregated_output": "one cent"}),
+        ),
+        completed(json!({"type": "AgentMessage", "content": [{"type": "Text", "text": "Done."}]})),
+    ];
+    let expected = "[user] Fix rounding\n[tools L4] edit src/a.rs | $ make test\n[failed] $ make test\none cent\n[assistant] Done.\n";
+    for records in [&bare[..], &mirrored, &items] {
+        assert_eq!(condense("s.jsonl", lines(records)).unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_transcript_reads_the_same_however_it_was_saved() {
+    let clean = lines(&[user("Why 丸め?"), says("Auditors.")]);
+    let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let packed = ruzstd::encoding::compress_to_vec(clean.as_bytes(), ruzstd::encoding::CompressionLevel::Fastest);
+    for (name, bytes) in [
+        ("s.txt", format!("\u{feff}{}", clean.replace('\n', " \r\n\r\n")).into_bytes()),
+        ("s.JSONL", format!("garbage\n[1]\n{clean}{{\"type\":\"user\",\"mess").into_bytes()),
+        ("s.jsonl", utf16),
+        ("s.jsonl.zst", packed),
+    ] {
+        assert_eq!(condense(name, bytes).unwrap(), "[user] Why 丸め?\n[assistant] Auditors.\n", "{name}");
+    }
+    assert_eq!(
+        condense("s.jsonl", clean.replace("丸め", "\\ud83d")).unwrap(),
+        "[user] Why \u{fffd}?\n[assistant] Auditors.\n"
+    );
+}
+
+#[test]
+fn a_file_without_messages_is_an_error_but_an_idle_session_is_not() {
+    let error = condense("s.jsonl", lines(&[json!({"type": "user", "turn": {"words": "hello"}})])).unwrap_err();
+    assert!(error.to_string().contains("format has probably changed") && error.to_string().contains("\"user\""));
+    assert!(matches!(condense("a.png", b"\x89PNG\0\0"), Err(SourceError::NotText(_))));
+    assert_eq!(condense("s.jsonl", lines(&[user("<command-name>/exit</command-name>")])).unwrap(), "");
+    assert_eq!(condense("s.jsonl", "").unwrap(), "");
+}
+
+#[test]
+fn long_replies_give_way_before_prompts_and_say_where_the_rest_is() {
+    let turn = |n: usize| {
+        let work = call("Read", json!({"file_path": "a.rs"}), &"code ".repeat(4000), false);
+        [&[user(format!("prompt {n}."))][..], &work, &[says(&"words ".repeat(700))]].concat()
+    };
+    let file = lines(&(0..40).flat_map(turn).collect::<Vec<_>>());
+    let condensed = condense("s.jsonl", &file).unwrap();
+    assert!(condensed.len() * 12 < file.len());
+    assert!((0..40).all(|n| condensed.contains(&format!("[user] prompt {n}."))));
+    assert!(condensed.contains("[assistant L4] words") && condensed.contains("bytes omitted]"));
+}
+
+#[test]
+fn growing_by_any_steps_sends_each_message_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let (workspace, path) = (Workspace::open(folder.path()).unwrap(), folder.path().join("s.jsonl"));
+    let (redactor, places) = (Redactor::new(&workspace), Places::of(workspace.root()));
+    let file = lines(
+        &(0..60).map(|n| if n % 3 == 0 { user(format!("#{n}")) } else { says(&format!("#{n}")) }).collect::<Vec<_>>(),
+    );
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..10 {
+        let (mut captured, mut sent, mut length) = (Captured::default(), Vec::new(), 100);
+        while length < file.len() {
+            length = (length + random.usize(1..900)).min(file.len());
+            std::fs::write(&path, &file[..length]).unwrap();
+            let source = Transcript::read(&path, &redactor).unwrap().condense("s".into(), &captured, &places);
+            let passages = source.iter().flat_map(|source| &source.passages);
+            sent.extend(passages.map(|passage| passage.text.rsplit('#').next().unwrap().parse::<usize>().unwrap()));
+            into_parts(source.into_iter().collect(), 10_000)
+                .into_iter()
+                .for_each(|part| captured.assume(part.progress.marks));
+        }
+        assert_eq!(sent, (0..60).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn an_excerpt_pages_through_a_record_and_withholds_env_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let (workspace, path) = (Workspace::open(folder.path()).unwrap(), folder.path().join("s.jsonl"));
+    let long = format!("{}the end", "日".repeat(5000));
+    let calls = [
+        call("Read", json!({"file_path": "a.rs"}), &long, false),
+        call("Bash", json!({"command": "cat web/.env"}), "HOST=inner", false),
+    ];
+    std::fs::write(&path, lines(&calls.concat())).unwrap();
+    let fetch =
+        |line, skip| excerpt(&path, line, skip, &Redactor::new(&workspace), &Places::of(workspace.root())).unwrap();
+    assert!(fetch(2, 0).ends_with("[to go on: line 2, skip 12000]"));
+    assert!(fetch(2, 12000).contains("日the end"));
+    assert_eq!(fetch(4, 0), "L4: (withheld: it concerns an env file)\n[end of the transcript]");
+}

@@ -1,0 +1,88 @@
+//! The secrets that this process and this repository really hold: credential variables and `.env` files.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use super::forms::is_mixed;
+use crate::workspace::process::{credential_variables, names_a_credential};
+use crate::workspace::{Workspace, text};
+
+/// Shorter values are too likely to be something else as well.
+const MIN_BYTES: usize = 8;
+const ENV_FILE_DEPTH: usize = 2;
+const MAX_FOLDERS: usize = 500;
+const MAX_ENV_FILE_BYTES: u64 = 256 * 1024;
+
+#[derive(Default)]
+pub struct Known {
+    /// Hidden wherever they appear.
+    pub values: Vec<String>,
+    /// The other `.env` settings, each as its line up to the value and the value, hidden only on such a line.
+    settings: Vec<(String, String)>,
+}
+
+impl Known {
+    pub fn gather(workspace: &Workspace) -> Self {
+        let mut known = Self::default();
+        for (name, value) in credential_variables() {
+            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+            if name == "ANTHROPIC_CUSTOM_HEADERS" {
+                let headers = value.lines().filter_map(|header| header.split(':').nth(1)?.split_whitespace().last());
+                known.values.extend(headers.filter(|value| is_secret(&name, value)).map(str::to_owned));
+            } else if is_secret(&name, value.trim()) {
+                known.values.push(value.trim().to_owned());
+            }
+        }
+        for path in env_files(workspace) {
+            let bytes = workspace.resolve(path).ok().and_then(|path| path.read(MAX_ENV_FILE_BYTES).ok());
+            text::decode(&bytes.unwrap_or_default()).lines().for_each(|line| known.add_setting(line));
+        }
+        known
+    }
+
+    fn add_setting(&mut self, line: &str) {
+        let line = line.trim().trim_start_matches("export ");
+        let Some((name, rest)) = line.split_once('=').filter(|_| !line.starts_with('#')) else { return };
+        let rest = rest.trim_start();
+        let (start, value) = match rest.chars().next() {
+            Some(quote @ ('"' | '\'')) => (1, rest[1..].split(quote).next()),
+            _ => (0, rest.split(" #").next().map(str::trim_end)),
+        };
+        let Some(value) = value.filter(|value| value.len() >= MIN_BYTES) else { return };
+        if is_secret(name.trim(), value) {
+            self.values.push(value.to_owned());
+        } else {
+            self.settings.push((line[..line.len() - rest.len() + start + value.len()].to_owned(), value.to_owned()));
+        }
+    }
+
+    pub fn setting_spans(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
+        self.settings.iter().flat_map(move |(line, value)| {
+            text.match_indices(line.as_str()).map(|(at, _)| at + line.len() - value.len()..at + line.len())
+        })
+    }
+}
+
+/// Whether `value` can be hidden everywhere without taking ordinary words and paths with it.
+fn is_secret(name: &str, value: &str) -> bool {
+    let is_a_word = value.len() < 12 && value.chars().all(|c| c.is_ascii_lowercase());
+    let is_a_place = ["_FILE", "_PATH", "_DIR"].iter().any(|ending| name.ends_with(ending));
+    let looks_random = value.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| run.len() >= 20 && is_mixed(run));
+    value.len() >= MIN_BYTES
+        && !value.starts_with("${")
+        && (looks_random || names_a_credential(name) && !is_a_word && !is_a_place)
+}
+
+/// Whether a file of this name holds real settings, as `.env` and `.env.local` do and `.env.example` does not.
+pub fn is_env_file(name: &str) -> bool {
+    (name.starts_with(".env.") || name.ends_with(".env") || name == ".envrc")
+        && !["example", "sample", "template", "dist"].iter().any(|word| name.contains(word))
+}
+
+/// Ignored folders are passed over, but not ignored files: an env file usually is one.
+fn env_files(workspace: &Workspace) -> impl Iterator<Item = PathBuf> {
+    let walk = ignore::WalkBuilder::new(workspace.root()).require_git(false).max_depth(Some(ENV_FILE_DEPTH)).build();
+    let folders = walk.flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir())).take(MAX_FOLDERS);
+    let entries = folders.filter_map(|folder| folder.path().read_dir().ok()).flatten().flatten();
+    entries.filter(|entry| entry.file_name().to_str().is_some_and(is_env_file)).map(|entry| entry.path())
+}
