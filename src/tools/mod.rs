@@ -1,10 +1,19 @@
 //! What a model can call. Each tool declares what it would touch; [`Toolbox::run`] is the one gate.
 
+mod bash;
+mod edit;
 mod gate;
+mod git;
+mod glob;
+mod grep;
+pub mod mcp;
 mod read;
+mod sandbox;
 mod schema;
 mod text_file;
 mod toolbox;
+mod walk;
+mod write;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -16,6 +25,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use gate::CallResult;
+pub use sandbox::warning as sandbox_warning;
 pub use toolbox::Toolbox;
 
 use crate::api::text_block;

@@ -1,4 +1,4 @@
-//! Loading a file for Read, Edit and Write, with errors that say what to do next.
+//! What the file tools share: loading a file, with errors that say what to do next.
 
 use std::io;
 
@@ -6,7 +6,7 @@ use super::{Context, ToolError};
 use crate::workspace::text::digest;
 use crate::workspace::{FileStamp, RepoPath};
 
-const MAX_FILE_BYTES: u64 = 128 << 20;
+pub const MAX_FILE_BYTES: u64 = 128 << 20;
 /// A folder with more entries than this is not searched whole for a similar name.
 const MAX_NEIGHBOURS: usize = 20_000;
 
@@ -21,6 +21,13 @@ pub fn load(path: &RepoPath, cx: &Context) -> Result<Vec<u8>, ToolError> {
 
 pub fn stamp_as_read(path: &RepoPath, bytes: &[u8]) -> FileStamp {
     FileStamp { path: path.to_string(), digest: digest(bytes), written: false, before: None }
+}
+
+/// `3`, `1-5` or `1,5` as its first and last number, which count from 1.
+pub fn parse_range(range: &str) -> Option<(usize, usize)> {
+    let (first, last) = range.split_once(['-', ',', '–']).unwrap_or((range, range));
+    let last = if last.trim().is_empty() { u32::MAX as usize } else { last.trim().parse().ok()? };
+    Some((first.trim().parse().ok()?, last)).filter(|(first, last)| (1..=*last).contains(first))
 }
 
 /// Says that `path` does not exist, and names what may have been meant.

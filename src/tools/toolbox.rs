@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
-use super::{Context, Output, Tool, ToolError, read, schema};
+use super::{Context, Output, Tool, ToolError, bash, edit, git, glob, grep, read, schema, write};
 use crate::policy::Access;
 
 /// In the order of adding, which the prompt cache depends on.
@@ -32,7 +32,7 @@ pub(super) trait Handler: Send + Sync {
 pub struct UnknownTool(String);
 
 impl Toolbox {
-    pub const BUILTIN: &[&str] = &["Read"];
+    pub const BUILTIN: &[&str] = &["Read", "Glob", "Grep", "Git", "Edit", "Write", "Bash"];
 
     /// Replaces any tool of the same name.
     pub fn add<T: Tool>(&mut self, tool: T) {
@@ -44,6 +44,12 @@ impl Toolbox {
     pub fn add_builtin(&mut self, name: &str) -> Result<(), UnknownTool> {
         match name.trim().to_ascii_lowercase().as_str() {
             "read" => self.add(read::Read),
+            "glob" => self.add(glob::Glob),
+            "grep" => self.add(grep::Grep),
+            "git" => self.add(git::Git),
+            "edit" => self.add(edit::Edit),
+            "write" => self.add(write::Write),
+            "bash" => self.add(bash::Bash::default()),
             _ => return Err(UnknownTool(name.to_owned())),
         }
         Ok(())

@@ -35,8 +35,7 @@ pub struct Captured {
 
 impl Child {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        detach(&mut command);
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let process = tokio::process::Command::from(command).kill_on_drop(true).spawn()?;
         Ok(Self { group: Group(process.id()), process })
@@ -68,6 +67,16 @@ impl Child {
         };
         Ok(Finished { status, stdout, stderr })
     }
+}
+
+/// Gives the command a session of its own: a process group to kill, and no terminal to prompt on.
+pub fn detach(command: &mut Command) -> &mut Command {
+    // SAFETY: `setsid` is one system call, which neither allocates nor takes a lock.
+    #[cfg(unix)]
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(command, || Ok(rustix::process::setsid().map(drop)?));
+    }
+    command
 }
 
 impl Drop for Group {

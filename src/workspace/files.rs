@@ -118,6 +118,11 @@ impl RepoPath {
         self.root.path.join(&self.relative).components().collect()
     }
 
+    /// The file at `absolute`, which a walk that follows no links found at or under this path.
+    pub fn descendant(&self, absolute: &Path) -> Option<Self> {
+        Some(Self { root: self.root.clone(), relative: absolute.strip_prefix(&self.root.path).ok()?.to_owned() })
+    }
+
     /// Opens a regular file for reading. A pipe or a device is refused without waiting on it.
     pub fn open(&self) -> io::Result<File> {
         self.open_with(OpenOptions::new().read(true))

@@ -1,0 +1,257 @@
+//! Grep. Every file is counted in parallel; then only those on the page asked for are read again, in order.
+//! So the order is stable, the total is exact, and memory does not grow with the matches.
+
+mod lines;
+
+use std::io;
+use std::path::Path;
+
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
+use ignore::types::{Types, TypesBuilder};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use super::text_file::MAX_FILE_BYTES;
+use super::walk::{Walk, cancellable, globs};
+use super::{Context, Output, Tool, ToolError};
+use crate::policy::Access;
+use crate::workspace::RepoPath;
+use crate::workspace::text::count;
+
+const DEFAULT_ENTRIES: usize = 250;
+const MAX_OUTPUT_BYTES: usize = 30_000;
+const MAX_CONTEXT_LINES: usize = 200;
+const MAX_FAILURES_SHOWN: usize = 3;
+
+pub struct Grep;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Input {
+    /// Regular expression, as for ripgrep
+    pattern: String,
+    /// File or folder; default the root
+    path: Option<String>,
+    /// Only these files, as "*.{ts,tsx}"; "!" excludes
+    glob: Option<String>,
+    /// File type, as "rust" or "py"
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    /// Default files_with_matches; content shows the lines
+    output_mode: Option<OutputMode>,
+    /// Ignore case
+    #[serde(default, rename = "-i")]
+    ignore_case: bool,
+    /// Line numbers; default true
+    #[serde(rename = "-n")]
+    line_numbers: Option<bool>,
+    /// Only the matching parts
+    #[serde(default, rename = "-o")]
+    only_matching: bool,
+    /// Lines after each match
+    #[serde(rename = "-A")]
+    after: Option<usize>,
+    /// Lines before
+    #[serde(rename = "-B")]
+    before: Option<usize>,
+    /// Lines before and after
+    #[serde(rename = "-C")]
+    around: Option<usize>,
+    #[schemars(skip)]
+    context: Option<usize>,
+    /// Let a match span lines
+    #[serde(default)]
+    multiline: bool,
+    /// Most results; default 250
+    head_limit: Option<usize>,
+    /// Results to skip
+    #[serde(default)]
+    offset: usize,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum OutputMode {
+    #[default]
+    FilesWithMatches,
+    Content,
+    Count,
+}
+
+impl Tool for Grep {
+    const NAME: &'static str = "Grep";
+    type Input = Input;
+
+    fn description(&self) -> String {
+        "Searches inside files, sorted by path. Sees dot folders; skips ignored ones unless path names them.".to_owned()
+    }
+
+    fn access(&self, input: &Input, cx: &Context) -> Result<Access, ToolError> {
+        Ok(Access::Read(input.start(cx)?))
+    }
+
+    async fn call(&self, input: Input, cx: &Context) -> Result<Output, ToolError> {
+        cancellable(cx, move |cx, cancel| search(&input, cx, cancel)).await
+    }
+}
+
+impl Input {
+    fn start(&self, cx: &Context) -> Result<RepoPath, ToolError> {
+        Ok(cx.workspace.resolve(self.path.as_deref().unwrap_or("."))?)
+    }
+
+    fn matcher(&self) -> Result<RegexMatcher, ToolError> {
+        let mut builder = RegexMatcherBuilder::new();
+        builder.case_insensitive(self.ignore_case).multi_line(true).dot_matches_new_line(self.multiline);
+        builder.crlf(true).line_terminator((!self.multiline).then_some(b'\n'));
+        builder.build(&self.pattern).map_err(|error| {
+            ToolError::new(format!(
+                "The pattern is not valid: {error}\nEscape ( [ {{ to match them, and set multiline to match a line break."
+            ))
+        })
+    }
+
+    fn searcher(&self) -> SearcherBuilder {
+        let mut builder = SearcherBuilder::new();
+        builder.multi_line(self.multiline).binary_detection(BinaryDetection::convert(0));
+        builder.heap_limit(Some(MAX_FILE_BYTES as usize));
+        builder
+    }
+
+    fn types(&self) -> Result<Types, ToolError> {
+        let Some(kind) = self.kind.as_deref().map(str::trim).filter(|kind| !kind.is_empty()) else {
+            return Ok(Types::empty());
+        };
+        let kind = if kind == "rs" { "rust".to_owned() } else { kind.to_lowercase() };
+        let types = TypesBuilder::new().add_defaults().select(&kind).build();
+        types.map_err(|_| ToolError::new(format!("There is no file type {kind}. Use glob instead, as \"*.{kind}\".")))
+    }
+
+    /// The globs, which spaces part, and commas too outside braces.
+    fn globs(&self) -> Vec<&str> {
+        let words = self.glob.iter().flat_map(|list| list.split_whitespace());
+        words.flat_map(|word| word.split(|c| c == ',' && !word.contains('{'))).filter(|glob| !glob.is_empty()).collect()
+    }
+}
+
+/// What the first pass learns of a file.
+#[derive(Default)]
+struct Tally {
+    matches: usize,
+    is_binary: bool,
+    stops_at_first: bool,
+}
+
+impl Sink for Tally {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, _: &SinkMatch<'_>) -> io::Result<bool> {
+        self.matches += 1;
+        Ok(!self.stops_at_first)
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
+        self.is_binary = true;
+        Ok(true)
+    }
+}
+
+/// The results that are shown: those from `offset` on, while there is room.
+struct Page {
+    text: String,
+    /// The index of the next result.
+    next: usize,
+    end: usize,
+}
+
+impl Page {
+    fn is_full(&self) -> bool {
+        self.next >= self.end || self.text.len() >= MAX_OUTPUT_BYTES
+    }
+
+    fn add_line(&mut self, line: &str) {
+        self.text.extend([line, "\n"]);
+    }
+}
+
+fn search(input: &Input, cx: &Context, cancel: &CancellationToken) -> Result<String, ToolError> {
+    let (start, matcher, mode) = (input.start(cx)?, input.matcher()?, input.output_mode.unwrap_or_default());
+    if start.absolute().metadata().is_ok_and(|metadata| !metadata.is_dir() && !metadata.is_file()) {
+        return Err(ToolError::new(format!("Cannot search {start}: it is not a regular file.")));
+    }
+    let (files, failures) = tally(input, &matcher, &Walk { tool: Grep::NAME, start: &start, depth: None, cx, cancel })?;
+    let limit = input.head_limit.map_or(DEFAULT_ENTRIES, |limit| if limit == 0 { usize::MAX } else { limit });
+    let mut page = Page { text: String::new(), next: input.offset, end: input.offset.saturating_add(limit) };
+    let mut total = 0;
+    for (path, tally) in &files {
+        let (first, shows_lines) = (total, mode == OutputMode::Content && !tally.is_binary);
+        total += if shows_lines { tally.matches } else { 1 };
+        if total <= page.next || page.is_full() {
+            continue;
+        }
+        if shows_lines {
+            let skip = page.next.saturating_sub(first);
+            lines::show(path, skip, input, &matcher, &mut page, cx)
+                .map_err(|error| ToolError::new(format!("Cannot search {path}: {error}.")))?;
+        } else {
+            let number = if mode == OutputMode::Count { format!(":{}", tally.matches) } else { String::new() };
+            page.add_line(&format!("{path}{number}{}", if tally.is_binary { " (binary file matches)" } else { "" }));
+            page.next += 1;
+        }
+    }
+    let Page { next, .. } = page;
+    if total == 0 {
+        page.add_line("No matches found.");
+    } else if input.offset >= total {
+        page.add_line(&format!("[Offset {} is past the end: the total is {total}.]", input.offset));
+    } else if next < total {
+        page.add_line(&format!(
+            "[{} more of {total} left out. Narrow the search, or set offset={next}.]",
+            total - next
+        ));
+    }
+    if !failures.is_empty() {
+        let examples = failures[..failures.len().min(MAX_FAILURES_SHOWN)].join("; ");
+        page.add_line(&format!("[{} could not be searched: {examples}]", count(failures.len(), "file")));
+    }
+    page.text.pop();
+    Ok(page.text)
+}
+
+/// The files that match, and what went wrong with those that could not be read.
+type Tallies = (Vec<(RepoPath, Tally)>, Vec<String>);
+
+fn tally(input: &Input, matcher: &RegexMatcher, walk: &Walk<'_>) -> Result<Tallies, ToolError> {
+    let (types, patterns) = (input.types()?, input.globs());
+    let included = globs(patterns.iter().copied().filter(|glob| !glob.starts_with('!')))?;
+    let excluded =
+        globs(patterns.iter().filter_map(|glob| glob.strip_prefix('!')).map(|glob| glob.trim_end_matches('/')))?;
+    // With a path given, a glob may be written from there or from the root.
+    let prefix = std::path::PathBuf::from(walk.start.to_string());
+    let wanted = |path: &Path| {
+        (included.is_empty() || included.is_match(path) || included.is_match(prefix.join(path)))
+            && (excluded.is_empty()
+                || !path.ancestors().any(|part| excluded.is_match(part) || excluded.is_match(prefix.join(part))))
+            && !types.matched(path, false).is_ignore()
+    };
+    let stops_at_first = input.output_mode.unwrap_or_default() == OutputMode::FilesWithMatches;
+    let found = walk.collect(wanted, || {
+        let (mut searcher, matcher) = (input.searcher().line_number(false).build(), matcher.clone());
+        move |path: &RepoPath| {
+            let mut tally = Tally { stops_at_first, ..Tally::default() };
+            match path.open().and_then(|file| searcher.search_file(&matcher, &file, &mut tally)) {
+                Ok(()) => (tally.matches > 0).then_some(Ok(tally)),
+                Err(error) => Some(Err(error)),
+            }
+        }
+    })?;
+    let (mut files, mut failures) = Tallies::default();
+    for (path, outcome) in found {
+        match outcome {
+            Ok(tally) => files.push((path, tally)),
+            Err(error) => failures.push(format!("{path} ({error})")),
+        }
+    }
+    Ok((files, failures))
+}

@@ -1,0 +1,166 @@
+//! The MCP client. A server's tools are offered as `mcp__server__tool`; one that fails costs only its own tools.
+
+mod config;
+mod remote_tool;
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use rmcp::service::RunningService;
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::{RoleClient, ServiceExt};
+use serde::Serialize;
+use tokio::io::AsyncReadExt;
+
+pub use config::McpConfig;
+use config::{ServerConfig, expand};
+
+use super::Toolbox;
+use crate::workspace::child::{Group, detach};
+use crate::workspace::text::tail;
+use crate::workspace::{Workspace, process};
+
+const START_LIMIT: Duration = Duration::from_secs(30);
+const CLOSE_LIMIT: Duration = Duration::from_millis(500);
+const COMPLAINT_BYTES: usize = 500;
+
+type Failure = Box<dyn Error + Send + Sync>;
+
+/// The servers of a run. Dropping it kills those that it started.
+#[derive(Default)]
+pub struct Servers {
+    statuses: Vec<ServerStatus>,
+    connections: Vec<Connection>,
+}
+
+/// An entry of `mcp_servers` in the `init` record.
+#[derive(Clone, Debug, Serialize)]
+pub struct ServerStatus {
+    pub name: String,
+    /// `connected` or `failed`.
+    pub status: &'static str,
+    /// Why it failed. Not redacted, so it goes out as a warning and not in `init`.
+    #[serde(skip)]
+    pub error: Option<String>,
+}
+
+struct Connection {
+    name: String,
+    service: RunningService<RoleClient, ()>,
+    tools: Vec<rmcp::model::Tool>,
+    _process: Option<(Group, tokio::process::Child)>,
+}
+
+/// Starts every server at once, and lists its tools.
+pub async fn connect(config: &McpConfig, workspace: &Workspace) -> Servers {
+    let attempts = config.servers.iter().map(|(name, server)| async move {
+        let outcome = tokio::time::timeout(START_LIMIT, Connection::open(name, server, workspace.root())).await;
+        (name, outcome.unwrap_or_else(|_| Err(format!("no answer in {} s", START_LIMIT.as_secs()).into())))
+    });
+    let mut servers = Servers::default();
+    for (name, outcome) in join_all(attempts).await {
+        let error = outcome.as_ref().err().map(ToString::to_string);
+        let status = if error.is_none() { "connected" } else { "failed" };
+        servers.statuses.push(ServerStatus { name: name.clone(), status, error });
+        servers.connections.extend(outcome);
+    }
+    servers
+}
+
+impl Servers {
+    pub fn statuses(&self) -> &[ServerStatus] {
+        &self.statuses
+    }
+
+    /// A sentence for each server that failed.
+    pub fn warnings(&self) -> Vec<String> {
+        let warn =
+            |server: &ServerStatus| Some(format!("MCP server {} failed: {}", server.name, server.error.as_ref()?));
+        self.statuses.iter().filter_map(warn).collect()
+    }
+
+    /// Adds the tools in order of name, so that the cached prompt does not depend on a server's order.
+    pub fn add_to(&self, toolbox: &mut Toolbox) {
+        for Connection { name, service, tools, .. } in &self.connections {
+            for tool in tools {
+                toolbox.insert(remote_tool::entry(name, tool, service.peer().clone(), toolbox));
+            }
+        }
+    }
+
+    /// Gives each server a moment to end in good order.
+    pub async fn close(self) {
+        let closing = self.connections.into_iter().map(|Connection { service, _process: process, .. }| async move {
+            service.cancel().await.ok();
+            if let Some((_group, mut child)) = process {
+                child.wait().await.ok();
+            }
+        });
+        tokio::time::timeout(CLOSE_LIMIT, join_all(closing)).await.ok();
+    }
+}
+
+impl Connection {
+    async fn open(name: &str, server: &ServerConfig, folder: &Path) -> Result<Self, Failure> {
+        let (service, process) = match (server.kind.as_deref(), &server.command, &server.url) {
+            (None | Some("stdio"), Some(program), _) => over_stdio(program, server, folder).await?,
+            (None | Some("http" | "streamable-http"), _, Some(url)) => (over_http(url, server).await?, None),
+            _ => return Err("it needs a `command` (type stdio) or a `url` (type http)".into()),
+        };
+        let has_tools = service.peer_info().is_none_or(|info| info.capabilities.tools.is_some());
+        let mut tools = if has_tools { service.list_all_tools().await? } else { Vec::new() };
+        tools.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(Self { name: name.to_owned(), service, tools, _process: process })
+    }
+}
+
+async fn over_stdio(
+    program: &str,
+    server: &ServerConfig,
+    folder: &Path,
+) -> Result<(RunningService<RoleClient, ()>, Option<(Group, tokio::process::Child)>), Failure> {
+    let mut command = process::command(expand(program)?);
+    for argument in &server.args {
+        command.arg(expand(argument)?);
+    }
+    for (name, value) in &server.env {
+        command.env(name, expand(value)?);
+    }
+    detach(&mut command).current_dir(folder).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let started = tokio::process::Command::from(command).kill_on_drop(true).spawn();
+    let mut child = started.map_err(|error| format!("cannot start {program}: {error}"))?;
+    let group = Group(child.id());
+    let pipes = child.stdout.take().zip(child.stdin.take()).ok_or("it has no pipes")?;
+    let complaint = tokio::spawn(last_words(child.stderr.take().ok_or("it has no pipes")?));
+    match ().serve(pipes).await {
+        Ok(service) => Ok((service, Some((group, child)))),
+        Err(error) => {
+            let complaint = tokio::time::timeout(CLOSE_LIMIT, complaint).await.ok().and_then(Result::ok);
+            Err(complaint.filter(|words| !words.is_empty()).unwrap_or_else(|| error.to_string()).into())
+        }
+    }
+}
+
+/// Drains a server's stderr, which it would otherwise block on, and keeps the end.
+async fn last_words(mut stderr: tokio::process::ChildStderr) -> String {
+    let (mut words, mut buffer) = (String::new(), [0; 4096]);
+    while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
+        words = tail(&(words + &String::from_utf8_lossy(&buffer[..length])), COMPLAINT_BYTES).to_owned();
+    }
+    words.trim().to_owned()
+}
+
+async fn over_http(url: &str, server: &ServerConfig) -> Result<RunningService<RoleClient, ()>, Failure> {
+    let (url, mut headers) = (expand(url)?, HashMap::new());
+    for (name, value) in &server.headers {
+        headers.insert(name.trim().parse()?, expand(value)?.trim().parse()?);
+    }
+    let client = crate::api::http_client(&url)?;
+    let config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
+    Ok(().serve(StreamableHttpClientTransport::with_client(client, config)).await?)
+}

@@ -1,0 +1,129 @@
+//! The files that Glob and Grep see: dot folders but not `.git`, and nothing ignored or denied.
+
+use std::path::Path;
+use std::sync::mpsc;
+
+use globset::{GlobBuilder, GlobSet};
+use ignore::gitignore::Gitignore;
+use ignore::{DirEntry, WalkBuilder, WalkState};
+use tokio_util::sync::CancellationToken;
+
+use super::{Context, Output, ToolError, blocking, text_file};
+use crate::workspace::RepoPath;
+
+/// The later file wins.
+const IGNORE_FILES: [&str; 2] = [".gitignore", ".almanacignore"];
+
+pub struct Walk<'a> {
+    pub tool: &'static str,
+    pub start: &'a RepoPath,
+    /// How many folders deep to look; 1 is the start's own files.
+    pub depth: Option<usize>,
+    pub cx: &'a Context,
+    pub cancel: &'a CancellationToken,
+}
+
+/// Runs a search off the runtime's thread. Its token is cancelled if the call is dropped.
+pub async fn cancellable(
+    cx: &Context,
+    search: impl FnOnce(&Context, &CancellationToken) -> Result<String, ToolError> + Send + 'static,
+) -> Result<Output, ToolError> {
+    let cancel = CancellationToken::new();
+    let _on_drop = cancel.clone().drop_guard();
+    blocking(cx, move |cx| search(cx, &cancel)).await.map(Output::text)
+}
+
+/// Globs for paths relative to a search's start. One without a `/` matches a name at any depth.
+pub fn globs<'g>(patterns: impl IntoIterator<Item = &'g str>) -> Result<GlobSet, ToolError> {
+    let invalid = |error: globset::Error| ToolError::new(format!("The glob is not valid: {error}."));
+    let mut set = GlobSet::builder();
+    for pattern in patterns {
+        let anchored = pattern.trim_start_matches("./").trim_start_matches('/');
+        let pattern = if pattern.contains('/') { anchored.to_owned() } else { format!("**/{pattern}") };
+        set.add(GlobBuilder::new(&pattern).literal_separator(true).empty_alternates(true).build().map_err(invalid)?);
+    }
+    set.build().map_err(invalid)
+}
+
+impl Walk<'_> {
+    /// What the inspectors make of the files whose paths from the start are `wanted`, in order of path.
+    /// Each thread gets an inspector of its own.
+    pub fn collect<T: Send, I: FnMut(&RepoPath) -> Option<T> + Send>(
+        &self,
+        wanted: impl Fn(&Path) -> bool + Sync,
+        inspector: impl Fn() -> I,
+    ) -> Result<Vec<(RepoPath, T)>, ToolError> {
+        let start = self.start.absolute();
+        if !start.exists() {
+            return Err(text_file::missing(self.start, self.cx));
+        }
+        let (sender, found) = mpsc::channel();
+        let (wanted, skipped) = (&wanted, start.as_os_str().len());
+        self.builder(&start).build_parallel().run(|| {
+            let (sender, mut inspect, cancel) = (sender.clone(), inspector(), self.cancel.child_token());
+            Box::new(move |entry| {
+                if let Ok(entry) = entry
+                    && entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink())
+                    && (entry.depth() == 0 || wanted(&after(entry.path(), skipped)))
+                    && let Some((path, real)) = self.admit(&entry)
+                    && let Some(finding) = inspect(real.as_ref().unwrap_or(&path))
+                {
+                    sender.send((path, finding)).ok();
+                }
+                if cancel.is_cancelled() { WalkState::Quit } else { WalkState::Continue }
+            })
+        });
+        let mut found: Vec<(RepoPath, T)> = found.try_iter().collect();
+        found.sort_by_cached_key(|(path, _)| path.to_string());
+        Ok(found)
+    }
+
+    /// The entry's path and, for a link, where it leads: to a file that may be read, or the link is left out.
+    fn admit(&self, entry: &DirEntry) -> Option<(RepoPath, Option<RepoPath>)> {
+        let path = self.start.descendant(entry.path())?;
+        if !entry.path_is_symlink() {
+            return Some((path, None));
+        }
+        let real = self.cx.workspace.resolve(entry.path()).ok()?;
+        let readable = real.absolute().is_file() && !self.cx.policy.conceals(self.tool, &real.absolute(), false);
+        readable.then_some((path, Some(real)))
+    }
+
+    fn builder(&self, start: &Path) -> WalkBuilder {
+        let mut builder = WalkBuilder::new(start);
+        let is_root = self.cx.workspace.folders().any(|folder| folder == start);
+        if !is_root && self.is_ignored(start) {
+            builder.standard_filters(false);
+        } else {
+            let in_git = start.ancestors().any(|folder| folder.join(".git").exists());
+            builder.hidden(false).ignore(false).require_git(in_git).parents(in_git || !is_root);
+            builder.current_dir(self.cx.workspace.root()).add_custom_ignore_filename(IGNORE_FILES[1]);
+        }
+        let tool = self.tool;
+        let policy = Some(self.cx.policy.clone()).filter(|policy| policy.conceals_some(tool));
+        builder.max_depth(self.depth).filter_entry(move |entry| {
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            entry.file_name() != ".git"
+                && !policy.as_ref().is_some_and(|policy| policy.conceals(tool, entry.path(), is_folder))
+        });
+        builder
+    }
+
+    /// Whether the ignore files would hide just any file in `folder`. Naming such a folder overrides them.
+    fn is_ignored(&self, folder: &Path) -> bool {
+        let inside = |above: &&Path| self.cx.workspace.folders().any(|root| above.starts_with(root));
+        let files = folder.ancestors().take_while(inside).flat_map(|above| {
+            IGNORE_FILES.iter().rev().map(move |name| above.join(name)).filter(|file| file.is_file())
+        });
+        let any_file = folder.join("any file");
+        let mut verdicts =
+            files.map(|file| Gitignore::new(file).0.matched_path_or_any_parents(&any_file, false).map(drop));
+        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    }
+}
+
+/// `path` without its first `bytes` bytes. Much quicker than `strip_prefix`, and this runs for every file.
+fn after(path: &Path, bytes: usize) -> std::borrow::Cow<'_, Path> {
+    let rest = &path.as_os_str().as_encoded_bytes()[bytes..];
+    bstr::ByteSlice::to_path_lossy(rest.strip_prefix(std::path::MAIN_SEPARATOR_STR.as_bytes()).unwrap_or(rest))
+}

@@ -1,0 +1,140 @@
+//! Write, and the one way that tools change a file: only as it was last seen, and in the encoding it had.
+
+use std::sync::{Mutex, PoisonError};
+
+use bstr::ByteSlice;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::text_file::{self, MAX_FILE_BYTES};
+use super::{Context, Output, Tool, ToolError, blocking};
+use crate::policy::Access;
+use crate::workspace::text::{count, digest};
+use crate::workspace::{FileStamp, Redactor, RepoPath};
+
+/// Subagents run side by side; one's check of a file must not be overtaken by another's write.
+static WRITING: Mutex<()> = Mutex::new(());
+
+pub struct Write;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Input {
+    file_path: String,
+    /// The whole file
+    content: String,
+}
+
+impl Tool for Write {
+    const NAME: &'static str = "Write";
+    type Input = Input;
+
+    fn description(&self) -> String {
+        "Creates a file, with any missing folders, or replaces one that you have read. To change part of a file, use Edit."
+            .to_owned()
+    }
+
+    fn access(&self, input: &Input, cx: &Context) -> Result<Access, ToolError> {
+        Ok(Access::Write(cx.workspace.resolve(&input.file_path)?))
+    }
+
+    async fn call(&self, input: Input, cx: &Context) -> Result<Output, ToolError> {
+        blocking(cx, move |cx| {
+            change(&input.file_path, cx, |path, old| {
+                let size = count(input.content.lines().count(), "line");
+                let Some(old) = old else {
+                    return Ok((input.content.into_bytes(), format!("Created {path} ({size}).")));
+                };
+                if input.content.contains('\u{fffd}') && !old.is_utf8() {
+                    return Err(ToolError::new(format!(
+                        "{path} is not UTF-8, and writing it whole would destroy the bytes shown as \u{fffd}. Use Edit."
+                    )));
+                }
+                // Read shows neither line endings nor a byte-order mark, so the model cannot be the one to keep them.
+                let is_crlf = old.contains(&b'\n') && old.find_iter("\r\n").count() == old.find_iter("\n").count();
+                let content = match is_crlf && !input.content.contains('\r') {
+                    true => input.content.replace('\n', "\r\n"),
+                    false => input.content,
+                };
+                Ok((content.into_bytes(), format!("Replaced {path} ({size}).")))
+            })
+        })
+        .await
+    }
+}
+
+/// Gives `rewrite` the file's text, or `None` if there is no file, and stores the text it returns with its report.
+/// The text has no byte-order mark and is UTF-8, but for any stray bytes, which are passed through.
+pub(super) fn change(
+    given: &str,
+    cx: &Context,
+    rewrite: impl FnOnce(&RepoPath, Option<&[u8]>) -> Result<(Vec<u8>, String), ToolError>,
+) -> Result<Output, ToolError> {
+    if given.ends_with('/') {
+        return Err(ToolError::new(format!("{given} names a folder. Give the name of a file.")));
+    }
+    let _alone = WRITING.lock().unwrap_or_else(PoisonError::into_inner);
+    let path = cx.workspace.resolve(given)?;
+    let metadata = path.absolute().metadata().ok();
+    let stored = metadata.as_ref().map(|_| text_file::load(&path, cx)).transpose()?;
+    let before = stored.as_deref().map(digest);
+    match (&before, cx.seen.get(&path.to_string())) {
+        (Some(_), None) => {
+            return Err(ToolError::new(format!("{path} exists, and you have not read it. Read it first.")));
+        }
+        (Some(now), Some(seen)) if now != seen => {
+            return Err(ToolError::new(format!("{path} has changed since you read it. Read it again, then retry.")));
+        }
+        _ => {}
+    }
+    if metadata.is_some_and(|metadata| metadata.permissions().readonly()) {
+        return Err(ToolError::new(format!("{path} is read-only. Leave it, and say so.")));
+    }
+    let mark = stored.as_deref().and_then(Encoding::for_bom);
+    let old = stored.as_deref().map(|bytes| unpack(bytes, mark, &path)).transpose()?;
+    let (new, report) = rewrite(&path, old.as_deref())?;
+    if old.is_some_and(|old| masks_a_secret(&old, &new, &cx.redactor)) {
+        return Err(ToolError::new(format!(
+            "{} stands for a secret in {path}, which this would destroy. Use Edit on the text around it.",
+            Redactor::MARK
+        )));
+    }
+    let bytes = pack(new, mark);
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(ToolError::new(format!("{path} would be over {MAX_FILE_BYTES} bytes, so nothing was written.")));
+    }
+    path.write(&bytes).map_err(|error| ToolError::new(format!("Cannot write {path}: {error}.")))?;
+    let stamp = FileStamp { path: path.to_string(), digest: digest(&bytes), written: true, before };
+    Ok(Output { stamp: Some(stamp), ..Output::text(report) })
+}
+
+/// The encoding that a byte-order mark names, and the mark's length.
+type Mark = Option<(&'static Encoding, usize)>;
+
+fn unpack(bytes: &[u8], mark: Mark, path: &RepoPath) -> Result<Vec<u8>, ToolError> {
+    match mark {
+        Some((encoding, length)) if encoding != UTF_8 => encoding
+            .decode_without_bom_handling_and_without_replacement(&bytes[length..])
+            .map(|text| text.into_owned().into_bytes())
+            .ok_or_else(|| ToolError::new(format!("{path} is damaged UTF-16, and cannot be changed safely."))),
+        _ => Ok(bytes[mark.map_or(0, |(_, length)| length)..].to_owned()),
+    }
+}
+
+fn pack(text: Vec<u8>, mark: Mark) -> Vec<u8> {
+    let Some((encoding, _)) = mark else { return text };
+    let bom = "\u{feff}".as_bytes();
+    let marked = [bom, text.strip_prefix(bom).unwrap_or(&text)].concat();
+    if encoding == UTF_8 {
+        return marked;
+    }
+    let order = if encoding == UTF_16BE { u16::to_be_bytes } else { u16::to_le_bytes };
+    marked.to_str_lossy().encode_utf16().flat_map(order).collect()
+}
+
+/// Whether `new` has more redaction marks than `old`, and fewer secrets.
+fn masks_a_secret(old: &[u8], new: &[u8], redactor: &Redactor) -> bool {
+    let marks = |text: &[u8]| text.find_iter(Redactor::MARK).count();
+    let secrets = |text: &[u8]| marks(redactor.redact(&text.to_str_lossy()).as_bytes()).saturating_sub(marks(text));
+    marks(new) > marks(old) && secrets(new) < secrets(old)
+}
