@@ -1,1 +1,19 @@
-//! The agent module.
+//! The one loop, with its subagents, compaction and limits. It knows nothing of the wiki.
+
+mod budget;
+mod compact;
+mod judge;
+mod profile;
+mod request;
+mod run;
+mod runtime;
+mod schema;
+mod step;
+mod subagent;
+mod turn;
+
+pub use profile::{Agent, Check, Subagent};
+pub use request::Paid;
+pub use run::{Opening, Run};
+pub use runtime::{Halt, Limits, Runtime, Services};
+pub use schema::Schema;

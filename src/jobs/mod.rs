@@ -1,3 +1,36 @@
-//! The jobs module.
+//! The commands that use a model. Each is data given to the one loop: prompt, tools, scope, limits and a closing check.
 
 pub mod audit;
+pub mod bootstrap;
+pub mod capture;
+mod keeper;
+pub mod launch;
+pub mod run;
+
+use launch::{Invocation, Job, LaunchError, Located};
+
+use crate::session::Receipt;
+
+/// Runs `job`, or goes on with the session that the invocation selects, as the job that began it.
+pub async fn execute<J: Job>(invocation: Invocation, job: J) -> Result<Receipt, LaunchError> {
+    let located = invocation.locate(Some(J::NAME))?;
+    match located.began_as() {
+        Some(name) if name != J::NAME => go_on(located).await,
+        _ => located.start(job).await,
+    }
+}
+
+/// Goes on with the session that the invocation selects, whatever its job.
+pub async fn resume(invocation: Invocation) -> Result<Receipt, LaunchError> {
+    go_on(invocation.locate(None)?).await
+}
+
+async fn go_on(located: Located) -> Result<Receipt, LaunchError> {
+    match located.began_as() {
+        Some(bootstrap::Bootstrap::NAME) => located.start(bootstrap::Bootstrap::default()).await,
+        Some(capture::Capture::NAME) => located.start(capture::Capture::default()).await,
+        Some(run::Task::NAME) => located.start(run::Task::default()).await,
+        Some(other) => Err(LaunchError::Failed(format!("this almanac has no `{other}` command to resume; upgrade it"))),
+        None => Err(LaunchError::failed("this session ended before anything was logged; give its command again")),
+    }
+}

@@ -1,0 +1,136 @@
+//! Compaction: the history starts afresh as the task and a summary of the work so far.
+
+use serde_json::{Value, json};
+
+use super::step::compaction_is_futile;
+use super::turn::Thread;
+use crate::api::{ApiError, Message, Request, Role, StopReason, text_block};
+use crate::session::{CompactMetadata, Failure, PromptSize, Purpose, Stop, System, without_thinking};
+use crate::workspace::text::abridge;
+
+const PROMPT: &str = include_str!("../../prompts/compact.md");
+const SUMMARY_TOKENS: u64 = 16_000;
+const MAX_ATTEMPTS: usize = 5;
+/// Ever shorter cuts for long strings, tried in turn before whole exchanges are dropped.
+const CUTS: [usize; 4] = [16_000, 4000, 1000, 200];
+/// Shrinking aims this far under the size that would just fit, to leave room for the summary.
+const HEADROOM: f64 = 0.6;
+
+impl Thread<'_> {
+    /// `overflow` is the error that showed the history to be too long, if one did.
+    pub(super) async fn compact(&self, overflow: Option<&ApiError>) -> Result<(), Stop> {
+        let too_long = |cause: &str| Stop::Failed(Failure::PromptTooLong, cause.to_owned());
+        if let Some(cause) = self.with(compaction_is_futile) {
+            return Err(too_long(cause));
+        }
+        let pre_tokens = self.prompt_tokens();
+        let (mut history, mut asked) = self.with(|conversation| (conversation.messages.clone(), conversation.asked.clone()));
+        let mut excess = overflow.and_then(ApiError::prompt_overflow);
+        for _ in 0..MAX_ATTEMPTS {
+            let size = match excess {
+                Some(fitting) => {
+                    history = shrink(&history, fitting.unwrap_or(0.8) * HEADROOM);
+                    None
+                }
+                None => self.measured_size().map(|size| PromptSize { tokens: size.tokens + PROMPT.len() as u64, ..size }),
+            };
+            let messages = history.iter().cloned().chain([Message::new(Role::User, &[text_block(PROMPT)])]).collect();
+            // The same system prompt, tools and history as the last request, so that it is read from cache.
+            let request = self.request(messages);
+            let max_tokens = SUMMARY_TOKENS.min(request.max_tokens);
+            let request = Request { max_tokens, format: None, forbid_tools: true, ..request };
+            let paid = match self.runtime.request(request, size, self.parent).await? {
+                Ok(paid) => paid,
+                Err(error) if error.rejects_thinking() || error.prompt_overflow().is_some() => {
+                    excess = Some(error.prompt_overflow().flatten());
+                    continue;
+                }
+                Err(error) => return Err(error.into()),
+            };
+            let bill = paid.bill(Purpose::Compaction);
+            let summary = self.runtime.services.redactor.redact(paid.reply.text().trim()).into_owned();
+            let messages = match paid.reply.stop_reason {
+                Some(StopReason::MaxTokens) if paid.shortened => {
+                    self.runtime.record([bill])?;
+                    return Err(self.runtime.halt_at_budget());
+                }
+                Some(StopReason::EndTurn | StopReason::MaxTokens) if !summary.is_empty() => {
+                    asked.push(text_block(format!(
+                        "The conversation grew too long, so your work on the above is now this summary. Go on from it.\n\n{summary}"
+                    )));
+                    vec![Message::new(Role::User, &asked)]
+                }
+                // With no summary to be had, a shrunken history still makes room.
+                _ => shrink(&history, HEADROOM / 2.0),
+            };
+            let post_tokens = self.request(messages.clone()).prompt_tokens();
+            let compact_metadata = CompactMetadata { trigger: "auto".to_owned(), pre_tokens, post_tokens };
+            let parent_tool_use_id = self.parent.map(str::to_owned);
+            return self.runtime.record([
+                bill,
+                System::History { messages, parent_tool_use_id: parent_tool_use_id.clone() }.into(),
+                System::CompactBoundary { compact_metadata, parent_tool_use_id }.into(),
+            ]);
+        }
+        Err(too_long("the prompt is too long for the model's context window, even with its history cut down"))
+    }
+}
+
+/// The history at about `share` of its size, without thinking. The first message stays whole,
+/// and every call keeps its result.
+fn shrink(history: &[Message], share: f64) -> Vec<Message> {
+    let size = |messages: &[Message]| messages.iter().map(Message::tokens).sum::<u64>();
+    let target = (size(history) as f64 * share) as u64;
+    let whole = without_thinking(history);
+    let mut messages = Vec::new();
+    for cut in CUTS {
+        messages = whole.iter().take(1).cloned().chain(whole.iter().skip(1).map(|message| shorten(message, cut))).collect();
+        if size(&messages) <= target {
+            return messages;
+        }
+    }
+    let mut excess = size(&messages).saturating_sub(target);
+    let mut keep_from = 1;
+    for (index, message) in messages.iter().enumerate().skip(1) {
+        if message.role == Role::Assistant && messages[index - 1].role == Role::User {
+            keep_from = index;
+            if excess == 0 {
+                break;
+            }
+        }
+        excess = excess.saturating_sub(message.tokens());
+    }
+    messages.drain(1.min(messages.len())..keep_from.min(messages.len()));
+    messages
+}
+
+fn shorten(message: &Message, cut: usize) -> Message {
+    let blocks: Vec<Value> = message.content.iter().map(|block| shorten_block(block.value(), cut)).collect();
+    Message::new(message.role, &blocks)
+}
+
+fn shorten_block(mut block: Value, cut: usize) -> Value {
+    match block["type"].as_str().unwrap_or_default() {
+        "text" => text_block(abridge(block["text"].as_str().unwrap_or_default(), cut)),
+        "tool_use" => {
+            shorten_strings(&mut block["input"], cut);
+            block
+        }
+        "tool_result" => {
+            if let Value::Array(parts) = block["content"].take() {
+                block["content"] = parts.into_iter().map(|part| shorten_block(part, cut)).collect();
+            }
+            block
+        }
+        kind => text_block(format!("[{} omitted]", json!(kind))),
+    }
+}
+
+fn shorten_strings(value: &mut Value, cut: usize) {
+    match value {
+        Value::String(text) => *text = abridge(text, cut).into_owned(),
+        Value::Array(items) => items.iter_mut().for_each(|item| shorten_strings(item, cut)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| shorten_strings(field, cut)),
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+}

@@ -1,0 +1,122 @@
+//! Structured output. The API enforces the part of a schema that it supports; the whole is checked here.
+
+use jsonschema::error::ValidationErrorKind;
+use serde_json::{Map, Value, json};
+
+use crate::workspace::text::{abridge, parse_json};
+
+const MAX_OPTIONAL: usize = 24;
+const MAX_UNIONS: usize = 16;
+/// References are written out in place. A schema that passes either bound is taken to be recursive.
+const MAX_DEPTH: usize = 32;
+const MAX_NODES: usize = 2000;
+const FORMATS: &[&str] = &["date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid"];
+
+pub struct Schema {
+    /// The schema for `output_config.format`, or `None` if the API can express none that fits.
+    pub for_api: Option<Value>,
+    whole: Value,
+    validator: jsonschema::Validator,
+}
+
+impl Schema {
+    pub fn new(whole: Value) -> Result<Self, String> {
+        if !whole.is_object() {
+            return Err("a JSON schema must be an object, such as {\"type\": \"object\", ...}".to_owned());
+        }
+        let validator = jsonschema::options().should_validate_formats(true).build(&whole);
+        let validator = validator.map_err(|error| format!("the JSON schema is not valid: {error}"))?;
+        let mut lowering = Lowering { root: &whole, optional: 0, unions: 0, nodes: 0 };
+        let for_api = lowering.lower(&whole, 0).filter(|_| lowering.optional <= MAX_OPTIONAL && lowering.unions <= MAX_UNIONS);
+        Ok(Self { for_api, whole, validator })
+    }
+
+    /// A paragraph for the system prompt, which tells the model the rules that the API will not.
+    pub fn instruction(&self) -> String {
+        format!("Your final reply is one JSON value and nothing else. It must match this JSON schema:\n{}", self.whole)
+    }
+
+    /// The value in a model's answer, or what is wrong with it.
+    pub fn parse(&self, answer: &str) -> Result<Value, Vec<String>> {
+        let answer = answer.trim();
+        let fenced = answer.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+        let json = fenced.map_or(answer, |inner| inner.trim_start_matches("json"));
+        let mut value: Value = parse_json(json).map_err(|error| vec![format!("the answer is not JSON: {error}")])?;
+        self.mend_enum_case(&mut value);
+        let problem = |error: jsonschema::ValidationError| {
+            let place = Some(error.instance_path().as_str()).filter(|path| !path.is_empty()).unwrap_or("the top level");
+            format!("at {place}: {}", abridge(&error.to_string(), 300))
+        };
+        let problems: Vec<String> = self.validator.iter_errors(&value).map(problem).collect();
+        if problems.is_empty() { Ok(value) } else { Err(problems) }
+    }
+
+    /// The API lets the case of an enum value drift. That is not worth another request.
+    fn mend_enum_case(&self, value: &mut Value) {
+        let mend = |error: jsonschema::ValidationError| {
+            let ValidationErrorKind::Enum { options } = error.kind() else { return None };
+            let written = error.instance().as_str()?.to_lowercase();
+            let mut alike = options.as_array()?.iter().filter(|option| option.as_str().is_some_and(|text| text.to_lowercase() == written));
+            alike.next().filter(|_| alike.next().is_none()).map(|option| (error.instance_path().to_string(), option.clone()))
+        };
+        let mends: Vec<(String, Value)> = self.validator.iter_errors(value).filter_map(mend).collect();
+        for (path, option) in mends {
+            if let Some(place) = value.pointer_mut(&path) {
+                *place = option;
+            }
+        }
+    }
+}
+
+struct Lowering<'s> {
+    root: &'s Value,
+    optional: usize,
+    unions: usize,
+    nodes: usize,
+}
+
+impl Lowering<'_> {
+    /// `schema` with only the keywords that the API takes, or `None` if that would rule out answers it asks for.
+    fn lower(&mut self, schema: &Value, depth: usize) -> Option<Value> {
+        self.nodes += 1;
+        let fields = schema.as_object().filter(|_| depth <= MAX_DEPTH && self.nodes <= MAX_NODES)?;
+        if let Some(reference) = fields.get("$ref") {
+            return self.lower(self.root.pointer(reference.as_str()?.strip_prefix('#')?)?, depth + 1);
+        }
+        let mut lowered = Map::new();
+        for (key, value) in fields {
+            let scalar = |value: &Value| !value.is_object() && !value.is_array();
+            let kept = match key.as_str() {
+                "type" | "description" | "required" => value.clone(),
+                "const" if scalar(value) => value.clone(),
+                "enum" if value.as_array()?.iter().all(scalar) => value.clone(),
+                "format" if FORMATS.contains(&value.as_str()?) => value.clone(),
+                "minItems" if value.as_u64() <= Some(1) => value.clone(),
+                "items" => self.lower(value, depth + 1)?,
+                "properties" => {
+                    let each = value.as_object()?.iter().map(|(name, inner)| Some((name.clone(), self.lower(inner, depth + 1)?)));
+                    Value::Object(each.collect::<Option<_>>()?)
+                }
+                "anyOf" | "oneOf" => value.as_array()?.iter().map(|inner| self.lower(inner, depth + 1)).collect::<Option<_>>()?,
+                "additionalProperties" if *value != false => return None,
+                "allOf" | "patternProperties" | "prefixItems" | "if" | "dependentSchemas" | "$dynamicRef" => return None,
+                _ => continue,
+            };
+            lowered.insert(if key == "oneOf" { "anyOf" } else { key }.to_owned(), kept);
+        }
+        let is = |kind: &str| schema["type"] == kind || schema["type"].as_array().is_some_and(|kinds| kinds.contains(&json!(kind)));
+        if is("object") || lowered.contains_key("properties") {
+            let properties = lowered.get("properties")?.as_object()?;
+            let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
+            if !required.iter().all(|name| name.as_str().is_some_and(|name| properties.contains_key(name))) {
+                return None;
+            }
+            self.optional += properties.len().saturating_sub(required.len());
+            lowered.entry("type").or_insert("object".into());
+            lowered.insert("additionalProperties".to_owned(), false.into());
+        }
+        self.unions += usize::from(lowered.contains_key("anyOf") || schema["type"].is_array());
+        let says_what_it_is = ["type", "anyOf", "enum", "const"].iter().any(|key| lowered.contains_key(*key));
+        (says_what_it_is && (!is("array") || lowered.contains_key("items"))).then_some(lowered.into())
+    }
+}

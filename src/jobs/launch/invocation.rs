@@ -1,0 +1,167 @@
+//! From what the caller asked for to a [`Launch`]: the flags of this invocation over those that the session remembers.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::selection::Found;
+use super::{Grant, Job, Launch, LaunchError, Options, Selection, Settings};
+use crate::agent::{Halt, Opening};
+use crate::api::Credential;
+use crate::session::{Event, Observer, Receipt, Record, Setup};
+use crate::tools::{Asker, Toolbox};
+use crate::workspace::Redactor;
+
+/// What the program around a run, the command line or a library user, supplies to it.
+pub struct Host {
+    pub observer: Observer,
+    pub halt: Halt,
+    pub asker: Option<Asker>,
+    pub credential: Option<Credential>,
+    /// Overrides the environment and the config.
+    pub base_url: Option<String>,
+    /// In-process tools, for `run`.
+    pub tools: Toolbox,
+    pub shows_partial_messages: bool,
+}
+
+pub struct Invocation {
+    pub folder: PathBuf,
+    pub options: Options,
+    pub selection: Selection,
+    /// The prompt, question or follow-up.
+    pub words: Option<String>,
+    pub host: Host,
+}
+
+impl Invocation {
+    pub fn new(folder: PathBuf) -> Self {
+        let host = Host {
+            observer: Arc::new(|_| {}),
+            halt: Halt::default(),
+            asker: None,
+            credential: Credential::from_environment(),
+            base_url: None,
+            tools: Toolbox::default(),
+            shows_partial_messages: false,
+        };
+        Self { folder, options: Options::default(), selection: Selection::default(), words: None, host }
+    }
+
+    /// Finds the session. `job` is the command given, if one was.
+    pub fn locate(self, job: Option<&str>) -> Result<Located, LaunchError> {
+        let started = Instant::now();
+        if self.words.as_ref().is_some_and(|words| words.trim().is_empty()) {
+            return Err(LaunchError::Usage("the prompt is empty".to_owned()));
+        }
+        let found = self.selection.find(&self.folder, job, self.host.credential.is_some())?;
+        let began_as = &found.state.job;
+        if !self.selection.asks_for_earlier() && !began_as.is_empty() && job.is_some_and(|job| job != began_as) {
+            return Err(LaunchError::Usage(format!("session {} belongs to `almanac {began_as}`; pick another key", found.id)));
+        }
+        Ok(Located { invocation: self, found, started })
+    }
+}
+
+pub struct Located {
+    invocation: Invocation,
+    found: Found,
+    started: Instant,
+}
+
+impl Located {
+    /// The command that began the session, unless it is new.
+    pub fn began_as(&self) -> Option<&str> {
+        Some(self.found.state.job.as_str()).filter(|job| !job.is_empty())
+    }
+
+    pub async fn start<J: Job>(self, given: J) -> Result<Receipt, LaunchError> {
+        let Self { invocation: Invocation { folder, options, selection, mut words, host }, found, started } = self;
+        let Found { workspace, id, state, init, log, inherited, mut warnings } = found;
+        let mut redactor = Redactor::new(&workspace);
+        host.credential.iter().for_each(|credential| redactor.add_value(credential.secret()));
+        if !selection.asks_for_earlier() {
+            words.take_if(|words| state.prompts.iter().any(|asked| *asked == redactor.redact(words)));
+        }
+
+        let logged = state.setup.clone().unwrap_or_default();
+        let granted = logged.grant.as_deref().and_then(Grant::load).filter(|grant| grant.job == J::NAME);
+        let (chosen, narrowing, earlier) = match &granted {
+            Some(grant) => (options.or(grant.options.clone()), Options::default(), grant.arguments.clone()),
+            None => {
+                let arguments = serde_json::from_value::<J>(logged.arguments).unwrap_or_default().harmless(&workspace);
+                (options, serde_json::from_value(logged.options).unwrap_or_default(), json!(arguments))
+            }
+        };
+        let (arguments, changed_arguments) = overlay(earlier, json!(given));
+        if let Some(receipt) = state.receipt.clone().filter(|_| words.is_none() && inherited.is_empty() && J::is_finished(&state)) {
+            let result = Record::new(Event::Result(Box::new(receipt.clone())), &id);
+            init.iter().chain([&result]).for_each(|record| (host.observer)(record));
+            return Ok(receipt);
+        }
+        let job: J = serde_json::from_value(arguments.clone()).map_err(LaunchError::failed)?;
+        let harmless = json!(job.clone().harmless(&workspace));
+        let grant = Grant { job: J::NAME.to_owned(), options: chosen.clone(), arguments };
+        let widens = chosen.sets_a_limit() || harmless != grant.arguments;
+        if logged.grant.is_some() && granted.is_none() && !widens {
+            warnings.push(
+                "this session began elsewhere; flags that widen permissions or raise limits hold only if given again".into(),
+            );
+        }
+        let keeps_grant = granted.as_ref() == Some(&grant) && inherited.is_empty();
+        let setup = Setup {
+            options: json!(chosen.clone().or(narrowing.clone())),
+            arguments: harmless,
+            grant: logged.grant.filter(|_| keeps_grant),
+            ..Setup::default()
+        };
+
+        let mut settings = Settings::load(&workspace, chosen, narrowing, J::DEFAULTS).map_err(LaunchError::Failed)?;
+        settings.base_url = host.base_url.clone().unwrap_or(settings.base_url);
+        warnings.append(&mut settings.warnings);
+        let opening = Opening {
+            job: J::NAME.to_owned(),
+            setup,
+            replaces_prompt: state.main.messages.is_empty(),
+            // A retry under the same key is the same run, so it gets no fresh allowance.
+            renews_caps: selection.asks_for_earlier() || words.is_some() || state.job.is_empty(),
+            mcp_servers: json!([]),
+            warnings,
+        };
+        let launch = Launch {
+            folder: folder.canonicalize().unwrap_or(folder),
+            redactor: Arc::new(redactor),
+            job: J::NAME,
+            keeps_a_log: !selection.no_session_persistence,
+            new_grant: (widens && !keeps_grant).then_some(grant),
+            workspace,
+            settings,
+            state,
+            words,
+            host,
+            changed_arguments,
+            opening,
+            id,
+            log,
+            inherited,
+            started,
+        };
+        job.run(launch).await
+    }
+}
+
+/// `earlier`, with every field that `given` sets put over it, and the names of the fields that this changed.
+fn overlay(earlier: Value, given: Value) -> (Value, Vec<String>) {
+    let (Value::Object(mut fields), Value::Object(given)) = (earlier, given.clone()) else { return (given, Vec::new()) };
+    let mut changed = Vec::new();
+    for (name, value) in given {
+        let is_given = !value.is_null() && value != false && value != json!([]);
+        if is_given && fields.get(&name) != Some(&value) {
+            changed.push(name.clone());
+            fields.insert(name, value);
+        }
+    }
+    (fields.into(), changed)
+}

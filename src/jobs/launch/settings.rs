@@ -1,0 +1,155 @@
+//! Every source of settings made into one checked value. The repository's config, and a log that this
+//! machine cannot vouch for, may choose models, lower limits and deny things, and nothing more.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use super::config::{Config, REPOSITORY_FILE};
+use super::options::{Options, Wait, variable};
+use crate::agent::Limits;
+use crate::api::{CacheTtl, Credential, Effort, Endpoint, Model, Models, Money};
+use crate::policy::{Mode, PolicySpec};
+use crate::workspace::Workspace;
+
+const DEFAULT_RETRIES: u32 = 5;
+const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(120);
+const DEFAULT_JUDGE: &str = "haiku";
+
+/// A job's limits when nothing sets them.
+#[derive(Clone, Copy)]
+pub struct Defaults {
+    pub turns: u32,
+    pub dollars: Option<Money>,
+}
+
+impl Defaults {
+    pub const WIKI: Self = Self { turns: 100, dollars: Some(Money::cents(500)) };
+    pub const UNCAPPED: Self = Self { turns: 100, dollars: None };
+}
+
+pub struct Settings {
+    pub models: Models,
+    pub model: Model,
+    pub reviewer_model: Model,
+    pub judge_model: Model,
+    pub fallback_model: Option<Model>,
+    pub effort: Option<Effort>,
+    pub limits: Limits,
+    pub cache_ttl: CacheTtl,
+    pub refusal_fallback: bool,
+    /// The mode, rules and hooks of the config files.
+    pub permissions: PolicySpec,
+    pub base_url: String,
+    pub warnings: Vec<String>,
+    /// Whether an unpriced model is refused, since it would slip the dollar cap without the user's knowing.
+    pub(super) needs_prices: bool,
+    idle_timeout: Duration,
+    max_retries: u32,
+}
+
+impl Settings {
+    /// `chosen` is the user's own word: flags. `logged` is a log's, which only narrows.
+    pub fn load(workspace: &Workspace, chosen: Options, logged: Options, defaults: Defaults) -> Result<Self, String> {
+        let (user, repository) = (Config::of_user()?, Config::of_repository(workspace)?);
+        let environment = Options::from_environment()?;
+        let built_in =
+            Options { max_turns: NonZeroU32::new(defaults.turns), max_budget_usd: defaults.dollars, ..Options::default() };
+        let ceiling = user.options().or(built_in.clone());
+        let narrowing = repository.options().within(&ceiling);
+        let mut warnings = ignored_keys(&repository, &narrowing);
+        let standing = environment.clone().or(narrowing).or(user.options());
+        let options = chosen.clone().or(logged.within(&standing.clone().or(built_in.clone()))).or(standing);
+        let users_own_model = options.model == chosen.model.or(environment.model).or(user.options().model);
+        let needs_prices = options.max_budget_usd.is_some() || !users_own_model;
+        let options = options.or(built_in);
+
+        let mut models = Models { added: user.models };
+        for (id, spec) in repository.models {
+            match models.get(&id).is_priced() {
+                true => warnings.push(format!("{REPOSITORY_FILE} may not change the price of {id}; that is ignored")),
+                false => drop(models.added.insert(id, spec)),
+            }
+        }
+        let model = models.get(options.model.as_deref().unwrap_or(Models::DEFAULT));
+        let reviewer = repository.reviewer_model.or(user.reviewer_model);
+        let mode = user.permissions.mode.unwrap_or_default();
+        let idle_timeout: Option<Wait> = variable("ALMANAC_IDLE_TIMEOUT")?.or(user.idle_timeout);
+        Ok(Self {
+            reviewer_model: reviewer.map_or_else(|| model.clone(), |name| models.get(&name)),
+            judge_model: models.get(user.judge_model.as_deref().unwrap_or(DEFAULT_JUDGE)),
+            fallback_model: options.fallback_model.map(|name| models.get(&name)),
+            effort: options.effort,
+            limits: Limits {
+                turns: options.max_turns.map_or(defaults.turns, u32::from),
+                dollars: options.max_budget_usd,
+                time: options.timeout.map(|wait| wait.0),
+            },
+            cache_ttl: options.cache_ttl.unwrap_or_default(),
+            refusal_fallback: options.refusal_fallback,
+            permissions: PolicySpec {
+                mode: narrower(mode, repository.permissions.mode),
+                allow: user.permissions.allow,
+                ask: [user.permissions.ask, repository.permissions.ask].concat(),
+                deny: [user.permissions.deny, repository.permissions.deny].concat(),
+                hooks: user.hooks.unwrap_or_default(),
+                write_scope: None,
+            },
+            base_url: variable("ANTHROPIC_BASE_URL")?.or(user.base_url).unwrap_or(Endpoint::DEFAULT_URL.to_owned()),
+            idle_timeout: idle_timeout.map_or(DEFAULT_IDLE_TIMEOUT, |wait| wait.0),
+            max_retries: variable("ALMANAC_MAX_RETRIES")?.or(user.max_retries).unwrap_or(DEFAULT_RETRIES),
+            models,
+            model,
+            needs_prices,
+            warnings,
+        })
+    }
+
+    pub fn endpoint(&self, credential: Credential) -> Endpoint {
+        Endpoint {
+            base_url: self.base_url.clone(),
+            credential,
+            custom_headers: std::env::var("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default().into(),
+            idle_timeout: self.idle_timeout,
+            max_retries: self.max_retries,
+        }
+    }
+}
+
+/// `mode`, unless `asked` approves less.
+pub fn narrower(mode: Mode, asked: Option<Mode>) -> Mode {
+    let reach = |mode: &Mode| match mode {
+        Mode::Plan => 0,
+        Mode::DontAsk => 1,
+        Mode::Default => 2,
+        Mode::Auto => 3,
+        Mode::AcceptEdits => 4,
+        Mode::BypassPermissions => 5,
+    };
+    // Each of `auto` and `acceptEdits` approves something that the other does not.
+    let comparable = |asked: &Mode| *asked != Mode::Auto || mode == Mode::BypassPermissions;
+    asked.filter(comparable).filter(|asked| reach(asked) < reach(&mode)).unwrap_or(mode)
+}
+
+fn ignored_keys(repository: &Config, narrowing: &Options) -> Vec<String> {
+    let (written, permissions) = (repository.options(), &repository.permissions);
+    let keys = [
+        ("max_turns", written.max_turns != narrowing.max_turns),
+        ("max_budget_usd", written.max_budget_usd != narrowing.max_budget_usd),
+        ("timeout", written.timeout != narrowing.timeout),
+        ("base_url", repository.base_url.is_some()),
+        ("judge_model", repository.judge_model.is_some()),
+        ("max_retries", repository.max_retries.is_some()),
+        ("idle_timeout", repository.idle_timeout.is_some()),
+        ("hook_daily_budget_usd", repository.hook_daily_budget_usd.is_some()),
+        ("hooks", repository.hooks.is_some()),
+        ("permissions.allow", !permissions.allow.is_empty()),
+        ("permissions.mode", permissions.mode.is_some_and(|mode| narrower(Mode::Default, Some(mode)) != mode)),
+    ];
+    let warning = |(key, _)| {
+        format!(
+            "`{key}` in {REPOSITORY_FILE} is ignored: a repository may only choose models, lower limits and deny \
+             things. Use a flag or your own config.toml"
+        )
+    };
+    keys.into_iter().filter(|(_, ignored)| *ignored).map(warning).collect()
+}

@@ -1,0 +1,175 @@
+//! One agent's history, and all that the loop needs to choose its next step.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{Bill, Origin};
+use crate::api::{Block, CacheTtl, Call, Message, Role, StopReason};
+
+#[derive(Default)]
+pub struct Conversation {
+    pub messages: Vec<Message>,
+    /// The task and its follow-ups, which compaction keeps whole.
+    pub asked: Vec<Value>,
+    /// Calls in the last reply that have no result yet.
+    pub open_calls: Vec<Call>,
+    /// Why the last reply ended, until something has been said in return.
+    pub ended_by: Option<StopReason>,
+    /// The text of the last reply, with that of any cut or paused reply that it goes on from.
+    pub answer: String,
+    /// For each file read or written, the digest of what this agent saw.
+    pub seen: Arc<HashMap<String, String>>,
+    pub turns: u32,
+    pub cuts_in_a_row: u32,
+    /// How often the closing check has handed problems back.
+    pub checks: u32,
+    pub told_to_wrap_up: bool,
+    /// Compactions in a row with at most one turn between them.
+    pub futile_compactions: u32,
+    compacted_at_turn: Option<u32>,
+    answer_goes_on: bool,
+    /// Blocks whose bill has not come. If it never does, they were never a whole reply.
+    arriving: Vec<Value>,
+    measured: Option<Measure>,
+}
+
+/// The size of the history by the API's own count, at the last reply.
+struct Measure {
+    tokens: u64,
+    /// How much of it the next request should read from cache.
+    cached: u64,
+    at: Timestamp,
+    /// An estimate of what has been added since.
+    added: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct PromptSize {
+    pub tokens: u64,
+    pub cached: u64,
+}
+
+impl Conversation {
+    /// The size of the next prompt, if the API has counted an earlier one.
+    pub fn prompt_size(&self, ttl: CacheTtl) -> Option<PromptSize> {
+        let measure = self.measured.as_ref()?;
+        let warm = Timestamp::now().duration_since(measure.at).as_secs() < ttl.seconds() * 4 / 5;
+        Some(PromptSize { tokens: measure.tokens + measure.added, cached: if warm { measure.cached } else { 0 } })
+    }
+
+    pub fn has_replies(&self) -> bool {
+        self.messages.iter().any(|message| message.role == Role::Assistant)
+    }
+
+    pub(super) fn prompt(&mut self, origin: Origin, content: Vec<Value>) {
+        if origin == Origin::Task {
+            *self = Self::default();
+        }
+        self.answer_goes_on = origin == Origin::Cut && self.messages.last().is_some_and(|last| last.role == Role::Assistant);
+        self.say(&content);
+        match origin {
+            Origin::Task | Origin::FollowUp => {
+                self.asked.extend(content);
+                self.checks = 0;
+            }
+            Origin::Check => self.checks += 1,
+            Origin::WrapUp => self.told_to_wrap_up = true,
+            Origin::Cut => {}
+        }
+    }
+
+    pub(super) fn receive(&mut self, blocks: Vec<Value>) {
+        self.arriving.extend(blocks);
+    }
+
+    pub(super) fn complete_reply(&mut self, bill: &Bill, at: Timestamp) {
+        let blocks = std::mem::take(&mut self.arriving);
+        if !self.answer_goes_on {
+            self.answer.clear();
+        }
+        self.answer.extend(blocks.iter().filter(|block| block["type"] == "text").filter_map(|block| block["text"].as_str()));
+        self.answer_goes_on = bill.stop_reason == Some(StopReason::PauseTurn);
+        self.open_calls = blocks.iter().filter_map(Call::of).collect();
+        self.ended_by = bill.stop_reason.clone();
+        self.turns += 1;
+        self.cuts_in_a_row = if self.ended_by == Some(StopReason::MaxTokens) { self.cuts_in_a_row + 1 } else { 0 };
+        // Usage sums the server's own rounds when it runs a tool, so it is then no measure of the history.
+        let counted = !blocks.iter().any(|block| block["type"] == "server_tool_use");
+        let usage = bill.charges.last().map(|charge| charge.usage).filter(|usage| counted && usage.prompt_tokens() > 0);
+        self.measured = usage.map(|usage| Measure {
+            tokens: usage.prompt_tokens().saturating_add(if blocks.is_empty() { 0 } else { usage.output_tokens }),
+            cached: if usage.cache_read_input_tokens > 0 { usage.prompt_tokens() - usage.input_tokens } else { 0 },
+            at,
+            added: 0,
+        });
+        if !blocks.is_empty() {
+            self.messages.push(Message::new(Role::Assistant, &blocks));
+        }
+    }
+
+    /// Adds a tool result, and gives the call that it answers.
+    pub(super) fn answer_call(&mut self, result: &Value) -> Option<Call> {
+        let index = self.open_calls.iter().position(|call| result["tool_use_id"] == call.id.as_str())?;
+        self.say(std::slice::from_ref(result));
+        Some(self.open_calls.remove(index))
+    }
+
+    pub(super) fn replace_history(&mut self, messages: Vec<Message>) {
+        self.messages = messages;
+        self.measured = None;
+        self.ended_by.take_if(|reason| *reason == StopReason::ModelContextWindowExceeded);
+    }
+
+    pub(super) fn count_compaction(&mut self) {
+        let futile = self.compacted_at_turn.is_some_and(|turn| self.turns <= turn + 1);
+        self.futile_compactions = if futile { self.futile_compactions + 1 } else { 0 };
+        self.compacted_at_turn = Some(self.turns);
+    }
+
+    /// A new invocation begins: what was half received is gone, and what ended the last one may be tried again.
+    pub(super) fn reopen(&mut self, renews_caps: bool) {
+        self.arriving.clear();
+        if let Some(measure) = &mut self.measured {
+            // The model or the account may have changed.
+            measure.cached = 0;
+        }
+        if renews_caps {
+            self.ended_by.take_if(|reason| matches!(reason, StopReason::Refusal | StopReason::Other(_)));
+            (self.cuts_in_a_row, self.futile_compactions, self.checks) = (0, 0, 0);
+            self.told_to_wrap_up = false;
+        }
+    }
+
+    fn say(&mut self, content: &[Value]) {
+        let message = Message::new(Role::User, content);
+        if let Some(measure) = &mut self.measured {
+            measure.added += message.tokens();
+        }
+        self.ended_by = None;
+        push(&mut self.messages, message);
+    }
+}
+
+/// Joins a user message to one before it. Replies stay apart, as their thinking was signed.
+fn push(messages: &mut Vec<Message>, message: Message) {
+    match messages.last_mut() {
+        _ if message.content.is_empty() => {}
+        Some(last) if last.role == Role::User && message.role == Role::User => {
+            Arc::make_mut(&mut last.content).extend(message.content.iter().cloned());
+        }
+        _ => messages.push(message),
+    }
+}
+
+/// Thinking is bound to all that came before it, so it must go whenever any of that changes.
+pub fn without_thinking(messages: &[Message]) -> Vec<Message> {
+    let mut kept = Vec::new();
+    for message in messages {
+        let content: Vec<Block> = message.content.iter().filter(|block| !block.is_thinking()).cloned().collect();
+        push(&mut kept, Message { role: message.role, content: content.into() });
+    }
+    kept
+}

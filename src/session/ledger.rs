@@ -1,0 +1,49 @@
+//! What a session has spent, over all its agents and invocations.
+
+use std::collections::BTreeMap;
+
+use super::{Bill, Purpose};
+use crate::api::{Money, Usage};
+
+#[derive(Default)]
+pub struct Ledger {
+    pub models: BTreeMap<String, ModelTotal>,
+    /// The main loop alone, as the Agent SDK reports it.
+    pub main_usage: Usage,
+    pub turns: u32,
+    pub api_ms: u64,
+}
+
+#[derive(Default)]
+pub struct ModelTotal {
+    pub usage: Usage,
+    pub cost: Money,
+    pub unpriced: bool,
+}
+
+impl Ledger {
+    pub(super) fn add(&mut self, bill: &Bill) {
+        let is_turn = bill.parent_tool_use_id.is_none() && matches!(bill.purpose, Purpose::Turn | Purpose::Job);
+        self.turns += u32::from(is_turn);
+        self.api_ms = self.api_ms.saturating_add(bill.duration_ms);
+        for charge in &bill.charges {
+            let total = self.models.entry(charge.model.clone()).or_default();
+            total.usage.add(&charge.usage);
+            total.cost = total.cost + charge.cost.unwrap_or_default();
+            total.unpriced |= charge.cost.is_none();
+            if is_turn {
+                self.main_usage.add(&charge.usage);
+            }
+        }
+    }
+
+    /// The cost of the requests that have a price.
+    pub fn spent(&self) -> Money {
+        self.models.values().map(|total| total.cost).sum()
+    }
+
+    /// The whole cost, or `None` if any request has no price.
+    pub fn cost(&self) -> Option<Money> {
+        self.models.values().all(|total| !total.unpriced).then(|| self.spent())
+    }
+}

@@ -1,0 +1,240 @@
+//! The lines of a log: the Agent SDK's stream records, and the few more that a resume needs.
+//! This is a stored format (`docs/log-format.md`): add to it, but never change what is there.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{Receipt, SessionId};
+use crate::api::{Charge, Message, Reply, StopReason};
+use crate::workspace::FileStamp;
+
+pub const LOG_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    #[serde(flatten)]
+    pub event: Event,
+    pub uuid: String,
+    pub session_id: String,
+    pub timestamp: Timestamp,
+}
+
+impl Record {
+    pub fn new(event: Event, session: &SessionId) -> Self {
+        let uuid = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid();
+        Self { event, uuid: uuid.to_string(), session_id: session.to_string(), timestamp: Timestamp::now() }
+    }
+
+    /// Whether `stream-json` prints it. The rest are for the log and the formatter.
+    pub fn is_streamed(&self) -> bool {
+        !matches!(
+            self.event,
+            Event::System(System::Setup(_) | System::Prompt { .. } | System::Bill(_) | System::History { .. } | System::Note { .. })
+        )
+    }
+}
+
+/// `parent_tool_use_id` is the Agent call that a subagent answers, and null in the main loop.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    System(System),
+    /// One block of a reply. The blocks join the history only with the [`Bill`] that follows them.
+    Assistant {
+        message: Box<Reply>,
+        parent_tool_use_id: Option<String>,
+    },
+    /// One tool result.
+    User {
+        message: Value,
+        parent_tool_use_id: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        file: Option<FileStamp>,
+    },
+    #[serde(rename = "stream_event")]
+    Partial {
+        event: Value,
+        parent_tool_use_id: Option<String>,
+    },
+    Result(Box<Receipt>),
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "subtype", rename_all = "snake_case")]
+pub enum System {
+    Init(Box<Init>),
+    Setup(Box<Setup>),
+    /// Words for the model that are not a tool result.
+    Prompt {
+        origin: Origin,
+        content: Vec<Value>,
+        parent_tool_use_id: Option<String>,
+        /// The subagent's name, with its task.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        agent: Option<String>,
+    },
+    Bill(Box<Bill>),
+    /// The history starts afresh as `messages`.
+    History {
+        messages: Vec<Message>,
+        parent_tool_use_id: Option<String>,
+    },
+    CompactBoundary {
+        compact_metadata: CompactMetadata,
+        parent_tool_use_id: Option<String>,
+    },
+    ApiRetry {
+        attempt: u32,
+        max_retries: u32,
+        retry_delay_ms: u64,
+        error_status: Option<u16>,
+        error: String,
+        message: String,
+    },
+    PermissionDenied {
+        tool_name: String,
+        tool_use_id: String,
+        tool_input: Value,
+        message: String,
+    },
+    /// A line for the person watching.
+    Notice {
+        level: Level,
+        message: String,
+    },
+    /// What a job must know on resume, in the job's own shape.
+    Note {
+        data: Value,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+/// Opens each invocation, a resumed one too.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Init {
+    pub log_version: u32,
+    /// The command that began the session.
+    pub job: String,
+    /// What the main agent's progress lines start with.
+    pub label: String,
+    /// Whether the caps count from here, or go on from the invocation before.
+    pub renews_caps: bool,
+    /// The Agent SDK's fields, which nothing here reads back.
+    #[serde(flatten)]
+    pub environment: Map<String, Value>,
+}
+
+/// What the session was started with. A later one replaces an earlier.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub system: String,
+    pub tools: Vec<Value>,
+    /// The flags that grant nothing.
+    pub options: Value,
+    /// The job's own, in its own shape.
+    pub arguments: Value,
+    /// Names the file, in the user's own state folder, that holds the flags a log may not be trusted with.
+    pub grant: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// Begins a fresh conversation.
+    Task,
+    FollowUp,
+    /// Problems that the closing check found.
+    Check,
+    /// A cap is near.
+    WrapUp,
+    /// The last reply was cut off.
+    Cut,
+}
+
+/// What one request cost.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Bill {
+    pub purpose: Purpose,
+    pub charges: Vec<Charge>,
+    pub stop_reason: Option<StopReason>,
+    pub duration_ms: u64,
+    pub request_id: Option<String>,
+    pub parent_tool_use_id: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    /// A reply in a conversation.
+    Turn,
+    /// A reply that a job asked for outside any conversation. It counts as a turn.
+    Job,
+    Compaction,
+    /// A permission decision in `auto` mode.
+    Judge,
+    /// A reply that broke off or was interrupted.
+    Lost,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CompactMetadata {
+    pub trigger: String,
+    pub pre_tokens: u64,
+    pub post_tokens: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    /// Progress, on stdout.
+    Info,
+    /// On stderr.
+    Warning,
+}
+
+impl From<System> for Event {
+    fn from(system: System) -> Self {
+        Self::System(system)
+    }
+}
+
+impl Event {
+    pub fn prompt(origin: Origin, content: Vec<Value>, parent: Option<&str>) -> Self {
+        System::Prompt { origin, content, parent_tool_use_id: parent.map(str::to_owned), agent: None }.into()
+    }
+
+    pub fn notice(level: Level, message: impl Into<String>) -> Self {
+        System::Notice { level, message: message.into() }.into()
+    }
+
+    pub fn note(data: impl Serialize) -> Self {
+        System::Note { data: json!(data) }.into()
+    }
+
+    pub fn tool_result(id: &str, content: Vec<Value>, is_error: bool, file: Option<FileStamp>, parent: Option<&str>) -> Self {
+        let mut block = json!({"type": "tool_result", "tool_use_id": id});
+        block["content"] = content.into();
+        if is_error {
+            block["is_error"] = true.into();
+        }
+        let mut message = json!({"role": "user"});
+        message["content"] = Value::Array(vec![block]);
+        Self::User { message, parent_tool_use_id: parent.map(str::to_owned), file }
+    }
+
+    /// A reply as the Agent SDK streams it: a record for each block, with the stop reason on the last.
+    pub fn blocks_of(mut reply: Reply, parent: Option<&str>) -> Vec<Self> {
+        let content = std::mem::take(&mut reply.content);
+        let count = content.len();
+        let each = content.into_iter().enumerate().map(|(index, block)| {
+            let stop_reason = reply.stop_reason.clone().filter(|_| index + 1 == count);
+            let message = Box::new(Reply { content: vec![block], stop_reason, ..reply.clone() });
+            Self::Assistant { message, parent_tool_use_id: parent.map(str::to_owned) }
+        });
+        each.collect()
+    }
+}

@@ -1,0 +1,140 @@
+//! All that a session knows, changed only by applying its records in order.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::ledger::Ledger;
+use super::{Conversation, Denial, Event, Origin, Purpose, Receipt, Record, Setup, System, without_thinking};
+use crate::api::{Money, StopReason};
+use crate::workspace::FileStamp;
+
+#[derive(Default)]
+pub struct State {
+    /// The command that began the session; empty before the first record.
+    pub job: String,
+    pub setup: Option<Setup>,
+    pub main: Conversation,
+    /// Subagents still at work, by the ID of the call that started each.
+    pub subagents: HashMap<String, Conversation>,
+    pub ledger: Ledger,
+    pub denials: Vec<Denial>,
+    /// The text of each task and follow-up of the main loop.
+    pub prompts: Vec<String>,
+    pub last_stop_reason: Option<StopReason>,
+    /// How the last invocation ended, if it did.
+    pub receipt: Option<Receipt>,
+    /// The ledger's dollars and turns when the caps were last renewed.
+    caps_from: (Money, u32),
+    /// For each file written, its digest before the first write and after the last.
+    written: BTreeMap<String, (Option<String>, String)>,
+    notes: Vec<Value>,
+}
+
+impl State {
+    pub fn replay(records: impl IntoIterator<Item = Record>) -> Self {
+        let mut state = Self::default();
+        records.into_iter().for_each(|record| state.apply(record));
+        state
+    }
+
+    pub fn conversation(&self, parent: Option<&str>) -> Option<&Conversation> {
+        parent.map_or(Some(&self.main), |id| self.subagents.get(id))
+    }
+
+    /// Dollars that count against the cap.
+    pub fn capped_spending(&self) -> Money {
+        self.ledger.spent().less(self.caps_from.0)
+    }
+
+    /// Turns that count against the cap.
+    pub fn capped_turns(&self) -> u32 {
+        self.ledger.turns - self.caps_from.1
+    }
+
+    /// The files that this session's tools left different from how they found them.
+    pub fn changed_files(&self) -> Vec<String> {
+        let changed = self.written.iter().filter(|(_, (before, after))| before.as_ref() != Some(after));
+        changed.map(|(path, _)| path.clone()).collect()
+    }
+
+    /// The job's notes that have the shape `T`, oldest first.
+    pub fn notes<T: DeserializeOwned>(&self) -> impl Iterator<Item = T> {
+        self.notes.iter().filter_map(|note| T::deserialize(note).ok())
+    }
+
+    pub fn apply(&mut self, record: Record) {
+        match record.event {
+            Event::System(system) => self.apply_system(system, record.timestamp),
+            Event::Assistant { message, parent_tool_use_id } => self.thread(parent_tool_use_id).receive(message.content),
+            Event::User { message, parent_tool_use_id, file } => {
+                if let Some(call) = self.thread(parent_tool_use_id.clone()).answer_call(&message["content"][0]) {
+                    self.subagents.remove(&call.id);
+                }
+                if let Some(file) = file {
+                    self.remember(file, parent_tool_use_id);
+                }
+            }
+            Event::Result(receipt) => self.receipt = Some(*receipt),
+            Event::Partial { .. } | Event::Unknown => {}
+        }
+    }
+
+    fn apply_system(&mut self, system: System, at: jiff::Timestamp) {
+        match system {
+            System::Init(init) => {
+                if init.renews_caps {
+                    self.caps_from = (self.ledger.spent(), self.ledger.turns);
+                }
+                self.main.reopen(init.renews_caps);
+                self.job = init.job;
+                self.receipt = None;
+            }
+            System::Setup(setup) => {
+                if self.setup.as_ref().is_some_and(|old| old.system != setup.system || old.tools != setup.tools) {
+                    self.main.replace_history(without_thinking(&self.main.messages));
+                }
+                self.setup = Some(*setup);
+            }
+            System::Prompt { origin, content, parent_tool_use_id, .. } => {
+                if parent_tool_use_id.is_none() && matches!(origin, Origin::Task | Origin::FollowUp) {
+                    let last_text = content.iter().rev().find_map(|block| block["text"].as_str());
+                    self.prompts.push(last_text.unwrap_or_default().to_owned());
+                }
+                self.thread(parent_tool_use_id).prompt(origin, content);
+            }
+            System::Bill(bill) => {
+                self.ledger.add(&bill);
+                if bill.purpose == Purpose::Turn {
+                    self.thread(bill.parent_tool_use_id.clone()).complete_reply(&bill, at);
+                }
+                if bill.parent_tool_use_id.is_none() && matches!(bill.purpose, Purpose::Turn | Purpose::Job) {
+                    self.last_stop_reason = bill.stop_reason;
+                }
+            }
+            System::History { messages, parent_tool_use_id } => self.thread(parent_tool_use_id).replace_history(messages),
+            System::CompactBoundary { parent_tool_use_id, .. } => self.thread(parent_tool_use_id).count_compaction(),
+            System::PermissionDenied { tool_name, tool_use_id, tool_input, .. } => {
+                self.denials.push(Denial { tool_name, tool_use_id, tool_input });
+            }
+            System::Note { data } => self.notes.push(data),
+            System::ApiRetry { .. } | System::Notice { .. } | System::Unknown => {}
+        }
+    }
+
+    fn thread(&mut self, parent: Option<String>) -> &mut Conversation {
+        match parent {
+            None => &mut self.main,
+            Some(id) => self.subagents.entry(id).or_default(),
+        }
+    }
+
+    fn remember(&mut self, file: FileStamp, parent: Option<String>) {
+        Arc::make_mut(&mut self.thread(parent).seen).insert(file.path.clone(), file.digest.clone());
+        if file.written {
+            self.written.entry(file.path).or_insert((file.before, String::new())).1 = file.digest;
+        }
+    }
+}
