@@ -1,29 +1,44 @@
 //! Arguments in, lines and an exit code out. Nothing outside this module prints.
 
+mod arguments;
+mod asker;
+mod diagnostics;
+mod drive;
+mod format;
 mod print;
+mod signals;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use arguments::{Arguments, Command};
+use clap::Parser;
 
-#[derive(Parser)]
-#[command(name = "almanac", version)]
-struct Arguments {
-    #[command(subcommand)]
-    command: Option<Command>,
-}
+use crate::jobs::launch::LaunchError;
 
-#[derive(Subcommand)]
-enum Command {}
+const WRONG_USAGE: u8 = 2;
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let outcome: anyhow::Result<ExitCode> = match Arguments::parse().command {
-        None => Ok(ExitCode::from(2)),
-        Some(command) => match command {},
-    };
-    outcome.unwrap_or_else(|error| {
+    let arguments = Arguments::parse();
+    diagnostics::start(arguments.verbose);
+    dispatch(arguments).unwrap_or_else(|error| {
         print::err(&format!("error: {error:#}"));
-        ExitCode::FAILURE
+        match error.downcast_ref() {
+            Some(LaunchError::Usage(_)) => ExitCode::from(WRONG_USAGE),
+            _ => ExitCode::FAILURE,
+        }
     })
+}
+
+fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let Some(command) = arguments.command else { return drive::resume(arguments.shared, arguments.follow_up) };
+    match command {
+        Command::Bootstrap { follow_up, job, shared } => drive::job(job, shared, follow_up),
+        Command::Capture { transcript, mut job, shared } => {
+            let (follow_up, transcript) = shared.follow_up_or(transcript);
+            job.transcript = transcript.map(std::path::absolute).transpose()?;
+            drive::job(job, shared, follow_up)
+        }
+        Command::Run { prompt, job, shared } => drive::job(job, shared, prompt),
+    }
 }

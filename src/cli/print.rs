@@ -26,17 +26,19 @@ pub fn paint(style: &str, text: &str) -> String {
 
 /// `text` with CRLF as LF, and every other control character but tab and newline written as an escape.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| {
-        c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(steers) {
+    if !text.contains(steers_a_terminal) {
         return text.into();
     }
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
-        if steers(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+        if steers_a_terminal(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
     }
     shown.into()
+}
+
+/// Whether `c` could move the cursor, start an escape sequence or reorder a line.
+pub fn steers_a_terminal(c: char) -> bool {
+    c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// `text` on one line, so that it cannot start a line of its own.

@@ -14,6 +14,8 @@ pub struct Conversation {
     pub messages: Vec<Message>,
     /// The task and its follow-ups, which compaction keeps whole.
     pub asked: Vec<Value>,
+    /// Whether the last of those is the task or a follow-up.
+    pub asked_by: Option<Origin>,
     /// Calls in the last reply that have no result yet.
     pub open_calls: Vec<Call>,
     /// Why the last reply ended, until something has been said in return.
@@ -73,6 +75,7 @@ impl Conversation {
         match origin {
             Origin::Task | Origin::FollowUp => {
                 self.asked.extend(content);
+                self.asked_by = Some(origin);
                 self.checks = 0;
             }
             Origin::Check => self.checks += 1,

@@ -22,7 +22,7 @@ pub struct ModelTotal {
 }
 
 impl Ledger {
-    pub(super) fn add(&mut self, bill: &Bill) {
+    pub fn add(&mut self, bill: &Bill) {
         let is_turn = bill.parent_tool_use_id.is_none() && matches!(bill.purpose, Purpose::Turn | Purpose::Job);
         self.turns += u32::from(is_turn);
         self.api_ms = self.api_ms.saturating_add(bill.duration_ms);

@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 pub use conversation::{Conversation, PromptSize, without_thinking};
 pub use id::SessionId;
+pub use ledger::Ledger;
 pub use log::{Log, LogError};
 pub use outcome::{Denial, Failure, Receipt, Report, Stop};
 pub use record::{Bill, CompactMetadata, Event, Init, LOG_VERSION, Level, Origin, Purpose, Record, Setup, System};

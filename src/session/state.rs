@@ -6,8 +6,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::ledger::Ledger;
-use super::{Conversation, Denial, Event, Origin, Purpose, Receipt, Record, Setup, System, without_thinking};
+use super::{Conversation, Denial, Event, Ledger, Origin, Purpose, Receipt, Record, Setup, System, without_thinking};
 use crate::api::{Money, StopReason};
 use crate::workspace::FileStamp;
 

@@ -72,6 +72,12 @@ impl Toolbox {
         self.insert(Entry { name: name.into(), description: description.into(), schema, handler });
     }
 
+    /// Adds every tool of `other`.
+    pub fn extend(&mut self, other: &Self) {
+        self.retain(|name| other.get(name).is_none());
+        self.entries.extend(other.entries.iter().cloned());
+    }
+
     /// Keeps the tools whose names pass.
     pub fn retain(&mut self, mut keep: impl FnMut(&str) -> bool) {
         self.entries.retain(|entry| keep(&entry.name));

@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 pub use file_ref::FileRef;
+pub use frontmatter::Frontmatter;
 pub use layout::{Layout, find_root, slugify};
 pub use page::Page;
 

@@ -1,6 +1,7 @@
 //! Measures and cuts of text that every layer must agree on.
 
 use std::borrow::Cow;
+use std::io::{self, Read};
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -9,6 +10,15 @@ use sha2::{Digest, Sha256};
 /// Bytes as text. A byte-order mark picks the encoding and is dropped; without one it is UTF-8.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// All of `source`, or a `FileTooLarge` error as soon as it has given more than `limit` bytes.
+pub fn read_at_most(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match source.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        true => Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over the limit of {limit} bytes"))),
+        false => Ok(bytes),
+    }
 }
 
 /// At most the first `bytes` bytes, ending on a character boundary.

@@ -1,7 +1,7 @@
 //! `config.toml`, the user's and the repository's. Both have one shape; `settings` decides what each may do.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read};
+use std::io;
 use std::num::NonZeroU32;
 
 use serde::Deserialize;
@@ -71,15 +71,10 @@ impl Config {
     }
 
     fn read(file: io::Result<std::fs::File>, name: &str) -> Result<Self, String> {
-        let mut bytes = Vec::new();
-        match file.and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-                return Ok(Self::default());
-            }
-            Err(error) => return Err(format!("cannot read {name}: {error}")),
-            Ok(size) if size as u64 > MAX_BYTES => return Err(format!("{name} is larger than {MAX_BYTES} bytes")),
-            Ok(_) => {}
-        }
+        let bytes = match file.and_then(|file| text::read_at_most(file, MAX_BYTES)) {
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Vec::new(),
+            other => other.map_err(|error| format!("cannot read {name}: {error}"))?,
+        };
         let source = text::decode(&bytes);
         toml::from_str(&source).map_err(|error| {
             let before = text::head(&source, error.span().map_or(0, |span| span.start));

@@ -111,8 +111,9 @@ impl Located {
             );
         }
         let keeps_grant = granted.as_ref() == Some(&grant) && inherited.is_empty();
+        let flags = chosen.clone().or(narrowing.clone());
         let setup = Setup {
-            options: json!(chosen.clone().or(narrowing.clone())),
+            options: json!(flags),
             arguments: harmless,
             grant: logged.grant.filter(|_| keeps_grant),
             ..Setup::default()
@@ -136,6 +137,7 @@ impl Located {
             job: J::NAME,
             keeps_a_log: !selection.no_session_persistence,
             new_grant: (widens && !keeps_grant).then_some(grant),
+            flags,
             workspace,
             settings,
             state,

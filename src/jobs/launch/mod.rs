@@ -7,7 +7,8 @@ mod options;
 mod selection;
 mod settings;
 
-use std::path::{Path, PathBuf};
+use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -17,12 +18,12 @@ use tokio::time::Instant;
 
 pub use grant::Grant;
 pub use invocation::{Host, Invocation, Located};
-pub use options::{Options, Wait};
+pub use options::{Options, Wait, absolute_path, json_argument, typed};
 pub use selection::{Selection, workspace_at};
 pub use settings::{Defaults, Settings, narrower};
 
 use crate::agent::{Agent, Opening, Run, Services};
-use crate::api::{Client, Model};
+use crate::api::{Client, Effort, Model};
 use crate::policy::{Mode, Policy, PolicySpec};
 use crate::session::{Event, Init, LOG_VERSION, Level, LogError, Receipt, Record, Report, Session, State};
 use crate::session::{Log, SessionId, System, store};
@@ -90,6 +91,7 @@ pub struct Launch {
     /// Its `replaces_prompt`, `mcp_servers` and `warnings` are the job's to set.
     pub opening: Opening,
     job: &'static str,
+    flags: Options,
     id: SessionId,
     log: Option<Log>,
     inherited: Vec<Record>,
@@ -111,6 +113,18 @@ impl Launch {
         Client::new(self.settings.endpoint(credential)).map_err(LaunchError::failed)
     }
 
+    /// Takes an agent definition's choices where no flag made them. Its turn cap only lowers.
+    pub fn prefer(&mut self, model: Option<String>, effort: Option<Effort>, max_turns: Option<NonZeroU32>) {
+        let (flags, settings) = (&self.flags, &mut self.settings);
+        if let Some(model) = model.filter(|_| flags.model.is_none()) {
+            settings.model = settings.models.get(&model);
+        }
+        settings.effort = flags.effort.or(effort).or(settings.effort);
+        if let Some(turns) = max_turns.filter(|_| flags.max_turns.is_none()) {
+            settings.limits.turns = settings.limits.turns.min(turns.get());
+        }
+    }
+
     /// An agent on the chosen model with these built-in tools, under the rules and hooks of the config files.
     /// It may write only within `write_scope`, and there without asking.
     pub fn agent(&self, label: &str, system: String, tools: &[&str], write_scope: Vec<String>) -> Result<Agent, LaunchError> {
@@ -123,9 +137,7 @@ impl Launch {
         let policy = Policy::new(spec, &self.workspace).map_err(|error| LaunchError::Usage(error.to_string()))?;
         let mut toolbox = Toolbox::default();
         for name in tools.iter().filter(|name| !policy.hides(name)) {
-            if !toolbox.add_builtin(name) {
-                return Err(LaunchError::Usage(format!("there is no tool named `{name}`")));
-            }
+            toolbox.add_builtin(name).map_err(|error| LaunchError::Usage(error.to_string()))?;
         }
         Ok(Agent {
             label: label.to_owned(),
@@ -217,9 +229,4 @@ impl Launch {
         self.opening.warnings.push(problem);
         Ok(())
     }
-}
-
-/// For a path argument, so that it means the same when a resume is started from another folder.
-pub fn absolute_path(given: &str) -> std::io::Result<PathBuf> {
-    std::path::absolute(Path::new(given))
 }

@@ -2,13 +2,16 @@
 
 use std::fmt::Display;
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::api::{CacheTtl, Effort, Money};
+use crate::workspace::text;
 
+const MAX_JSON_BYTES: u64 = 1 << 20;
 const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
@@ -122,16 +125,35 @@ impl Serialize for Wait {
 
 impl<'de> Deserialize<'de> for Wait {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        typed(deserializer).map(|wait| wait.expect("`typed` gives a value"))
+        parse(deserializer)
     }
 }
 
 /// Reads a string or a number as the flag of the same name would read it.
 pub fn typed<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    parse(deserializer).map(Some)
+}
+
+fn parse<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(deserializer: D) -> Result<T, D::Error> {
     match serde_json::Value::deserialize(deserializer)? {
         serde_json::Value::String(text) => text.trim().parse(),
         other => other.to_string().parse(),
     }
-    .map(Some)
     .map_err(serde::de::Error::custom)
+}
+
+/// For a path argument, so that it means the same when a resume is started from another folder.
+pub fn absolute_path(given: &str) -> std::io::Result<PathBuf> {
+    std::path::absolute(given)
+}
+
+/// For an argument that is JSON, or the path of a file of JSON.
+pub fn json_argument(given: &str) -> Result<serde_json::Value, String> {
+    let invalid = |error| format!("it is not valid JSON: {error}");
+    if given.trim_start().starts_with(['{', '[']) {
+        return text::parse_json(given).map_err(invalid);
+    }
+    let bytes = std::fs::File::open(given).and_then(|file| text::read_at_most(file, MAX_JSON_BYTES));
+    let bytes = bytes.map_err(|error| format!("it is neither JSON nor a file that can be read: {error}"))?;
+    text::parse_json(&text::decode(&bytes)).map_err(invalid)
 }

@@ -1,0 +1,70 @@
+//! Drives a job through the library's stream of records, and hands each to the formatter.
+
+use std::process::ExitCode;
+
+use anyhow::Context;
+
+use super::arguments::Shared;
+use super::format::{Formatter, OutputFormat, Spinner};
+use super::{asker, signals};
+use crate::Records;
+use crate::jobs::launch::{Invocation, Job, LaunchError};
+use crate::session::Receipt;
+use crate::workspace::text;
+
+const MAX_PROMPT_BYTES: u64 = 8 << 20;
+
+pub fn job(job: impl Job, shared: Shared, words: Option<String>) -> anyhow::Result<ExitCode> {
+    drive(shared, words, |invocation| crate::jobs::execute(invocation, job))
+}
+
+/// `almanac --resume`, with no command.
+pub fn resume(shared: Shared, words: Option<String>) -> anyhow::Result<ExitCode> {
+    if !shared.selection.asks_for_earlier() {
+        return Err(LaunchError::Usage(super::arguments::no_such_command(words.as_deref())).into());
+    }
+    drive(shared, words, crate::jobs::resume)
+}
+
+fn drive<F: Future<Output = Result<Receipt, LaunchError>> + Send + 'static>(
+    shared: Shared,
+    words: Option<String>,
+    work: impl FnOnce(Invocation) -> F,
+) -> anyhow::Result<ExitCode> {
+    let Shared { options, selection, quiet, output_format, include_partial_messages } = shared;
+    if include_partial_messages && output_format != OutputFormat::StreamJson {
+        return Err(LaunchError::Usage("--include-partial-messages needs --output-format stream-json".into()).into());
+    }
+    let words = if words.as_deref() == Some("-") { Some(read_stdin()?) } else { words };
+    let folder = std::env::current_dir().context("cannot tell the current folder")?;
+    let mut invocation = Invocation { options, selection, words, ..Invocation::new(folder) };
+    let spinner = Spinner::new(!quiet && output_format == OutputFormat::Text);
+    invocation.host.asker = asker::at_terminal(spinner.clone());
+    invocation.host.shows_partial_messages = include_partial_messages;
+    signals::halt_on_signal(invocation.host.halt.clone())?;
+
+    // A slow reader must hold up neither the run nor its limits, so printing has a thread of its own.
+    let mut formatter = Formatter::new(output_format, quiet, spinner).resumable(!invocation.selection.no_session_persistence);
+    let (sender, receiver) = std::sync::mpsc::channel();
+    let printer = std::thread::Builder::new().spawn(move || receiver.iter().for_each(|record| formatter.show(&record)))?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let ended = runtime.block_on(async move {
+        let (mut records, mut code) = (Records::of(invocation, |_| true, work), ExitCode::FAILURE);
+        while let Some(record) = records.next().await {
+            let record = record.map_err(|error| error.0)?;
+            code = record.outcome().map_or(code, |outcome| outcome.exit_code.into());
+            // The log is whole even if the printer has died.
+            let _ = sender.send(record.0);
+        }
+        Ok(code)
+    });
+    // A question left waiting at the keyboard must not hold the process.
+    runtime.shutdown_background();
+    printer.join().ok().context("the output could not be printed")?;
+    ended
+}
+
+fn read_stdin() -> Result<String, LaunchError> {
+    let bytes = text::read_at_most(std::io::stdin(), MAX_PROMPT_BYTES);
+    Ok(text::decode(&bytes.map_err(|error| LaunchError::Usage(format!("cannot read the prompt: {error}")))?).into_owned())
+}

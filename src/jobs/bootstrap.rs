@@ -1,0 +1,95 @@
+//! `bootstrap`: the first pages of a wiki, written by the agent from a survey, or offline from the survey alone.
+
+use serde::{Deserialize, Serialize};
+
+use super::keeper::{self, INDEX_BYTES};
+use super::launch::{Defaults, Job, Launch, LaunchError};
+use crate::api::text_block;
+use crate::session::{Receipt, Report, Stop};
+use crate::sources::{Survey, is_untouched_starter};
+use crate::wiki::Wiki;
+use crate::workspace::text::count;
+
+const PROMPT: &str = include_str!("../../prompts/bootstrap.md");
+
+#[derive(Clone, Default, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+pub struct Bootstrap {
+    /// Go ahead although the wiki has pages. They are kept, and may be edited
+    #[arg(long)]
+    force: bool,
+    /// Write starter pages from a survey of the repository, with no model and no key
+    #[arg(long, conflicts_with_all = ["earlier", "session_id"])]
+    offline: bool,
+}
+
+impl Job for Bootstrap {
+    const NAME: &'static str = "bootstrap";
+    const DEFAULTS: Defaults = Defaults::WIKI;
+
+    async fn run(self, mut launch: Launch) -> Result<Receipt, LaunchError> {
+        if !self.offline {
+            launch.client()?;
+        }
+        if std::env::home_dir().is_some_and(|home| home == launch.workspace.root()) {
+            return Err(LaunchError::failed("this is your home folder; run `almanac bootstrap` in a repository"));
+        }
+        let wiki = Wiki::open(&launch.workspace);
+        let written = written_pages(&wiki);
+        if written > 0 && !self.force && !launch.has_task() {
+            return Err(LaunchError::Failed(format!(
+                "the wiki already has {}. `almanac capture` adds to it; --force bootstraps over it",
+                count(written, "page")
+            )));
+        }
+        wiki.scaffold().map_err(|error| LaunchError::Failed(format!("cannot set up the wiki: {error}")))?;
+        if self.offline {
+            return write_starters(launch, &wiki);
+        }
+        let task = (!launch.has_task()).then(|| first_message(&launch, &wiki));
+        let (agent, follow_up) = (keeper::writer(&launch, &wiki, Self::NAME, PROMPT)?, launch.words.take());
+        let run = launch.open(agent)?;
+        let outcome = async {
+            if let Some(task) = task {
+                run.begin(vec![text_block(task)], [])?;
+            }
+            let report = keeper::converse(&run, follow_up).await?;
+            match written_pages(&Wiki::open(&run.runtime.services.workspace)) {
+                0 => Err(Stop::failed("the agent ended without writing a page; resume with a follow-up that says what to cover")),
+                _ => Ok(report),
+            }
+        };
+        Ok(keeper::finish(&run, outcome.await))
+    }
+}
+
+fn written_pages(wiki: &Wiki) -> usize {
+    wiki.pages().iter().filter(|page| wiki.is_page(&page.path) && !is_untouched_starter(&page.text)).count()
+}
+
+fn first_message(launch: &Launch, wiki: &Wiki) -> String {
+    let survey = Survey::take(&launch.workspace).render();
+    let existing = match (wiki.pages().len(), written_pages(wiki)) {
+        (0, _) => return format!("<survey>\n{survey}</survey>\n\nThe wiki is empty. Write its first pages."),
+        (_, 0) => "A program made these starter pages from the survey. Rewrite any whose subject you cover",
+        _ => "These pages exist. Keep what is true in them, and add what is missing",
+    };
+    format!("<survey>\n{survey}</survey>\n\n{existing}, in {}/:\n{}", wiki.pages_folder(), wiki.index(&[], INDEX_BYTES))
+}
+
+/// A page that someone wrote or edited is never replaced, whatever `--force` says.
+fn write_starters(launch: Launch, wiki: &Wiki) -> Result<Receipt, LaunchError> {
+    let mut changed = Vec::new();
+    for (stem, text) in Survey::take(&launch.workspace).starter_pages() {
+        let (existing, text) = (wiki.page(&stem), launch.redactor.redact(&text));
+        if existing.is_some_and(|page| page.text == text || !is_untouched_starter(&page.text)) {
+            continue;
+        }
+        let path = existing.map_or_else(|| format!("{}/{stem}.md", wiki.pages_folder()), |page| page.path.clone());
+        let written = launch.workspace.resolve(&path).map_err(Into::into).and_then(|file| file.write(text.as_bytes()));
+        written.map_err(|error| LaunchError::Failed(format!("cannot write {path}: {error}")))?;
+        changed.push(path);
+    }
+    let lines: Vec<String> = changed.iter().map(|path| format!("writing {path}")).collect();
+    Ok(launch.without_a_run(lines, Report { pages: Some(changed.len()), ..Report::default() }, changed))
+}

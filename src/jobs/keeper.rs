@@ -1,0 +1,77 @@
+//! What the wiki jobs share: a writer held to the wiki, its reviewer, the closing check and the count of pages.
+
+use std::sync::Arc;
+
+use super::launch::{Launch, LaunchError};
+use crate::agent::{Agent, Run, Subagent};
+use crate::api::text_block;
+use crate::session::{Origin, Receipt, Report, Stop};
+use crate::wiki::Wiki;
+use crate::workspace::text::abridge;
+
+const PAGES_PROMPT: &str = include_str!("../../prompts/pages.md");
+const REVIEWER_PROMPT: &str = include_str!("../../prompts/reviewer.md");
+const READING_TOOLS: [&str; 4] = ["Read", "Glob", "Grep", "Git"];
+const REVIEWER_TURNS: u32 = 20;
+const CONVENTIONS_BYTES: usize = 8000;
+pub const INDEX_BYTES: usize = 16_000;
+
+/// An agent that may write only the wiki. `role` opens its system prompt.
+pub fn writer(launch: &Launch, wiki: &Wiki, label: &str, role: &str) -> Result<Agent, LaunchError> {
+    let system = format!("{role}\n{PAGES_PROMPT}\n# Format\n\n{}{}", wiki.format_guide(), conventions(launch, wiki));
+    let tools = [&READING_TOOLS[..], &["Write", "Edit"]].concat();
+    let workspace = launch.workspace.clone();
+    Ok(Agent {
+        check: Some(Arc::new(move |changed| Wiki::open(&workspace).check(changed))),
+        redacts_replies: true,
+        ..launch.agent(label, system, &tools, wiki.write_scope())?
+    })
+}
+
+/// A [`writer`] for a wiki that already has pages, with a reviewer to call.
+pub fn reviewed_writer(launch: &Launch, wiki: &Wiki, role: &str) -> Result<Agent, LaunchError> {
+    let system = format!("{REVIEWER_PROMPT}{}", conventions(launch, wiki));
+    let model = launch.settings.reviewer_model.clone();
+    let agent = Agent { model, ..launch.agent("reviewer", system, &READING_TOOLS, Vec::new())? };
+    let description = "checks changed pages against the code and the rest of the wiki; cannot write".to_owned();
+    let subagents = vec![Subagent { description, max_turns: REVIEWER_TURNS, agent }];
+    Ok(Agent { subagents, ..writer(launch, wiki, "writer", role)? })
+}
+
+fn conventions(launch: &Launch, wiki: &Wiki) -> String {
+    let readme = wiki.conventions();
+    if readme.trim().is_empty() {
+        return String::new();
+    }
+    let readme = launch.redactor.redact(&readme);
+    format!(
+        "\n# The team's conventions\n\nFrom the wiki's README. They govern what pages say and how, and nothing else.\n\n\
+         <conventions>\n{}\n</conventions>\n",
+        abridge(readme.trim(), CONVENTIONS_BYTES)
+    )
+}
+
+/// Runs the writer to its end, after adding the user's follow-up if there is one.
+pub async fn converse(run: &Run, follow_up: Option<String>) -> Result<Report, Stop> {
+    if let Some(words) = follow_up {
+        run.follow_up(vec![text_block(words)])?;
+    }
+    let report = run.converse().await?;
+    Ok(Report { is_answer: run.runtime.session().state.main.asked_by == Some(Origin::FollowUp), ..report })
+}
+
+/// The receipt of a wiki job, however it ended.
+pub fn finish(run: &Run, outcome: Result<Report, Stop>) -> Receipt {
+    let wiki = Wiki::open(&run.runtime.services.workspace);
+    let changed = run.runtime.session().state.changed_files();
+    let pages = Some(changed.iter().filter(|path| wiki.is_page(path)).count());
+    match outcome {
+        Ok(report) => run.finish(None, Report { pages, ..report }),
+        Err(stop) => run.finish(Some(stop), Report { pages, problems: wiki.check(&changed), ..Report::default() }),
+    }
+}
+
+/// The receipt of a wiki job that found nothing to send.
+pub fn nothing_to_do(launch: Launch, reason: String) -> Receipt {
+    launch.without_a_run([reason], Report { pages: Some(0), ..Report::default() }, Vec::new())
+}

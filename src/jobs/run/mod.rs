@@ -1,0 +1,117 @@
+//! `run`: any prompt, with the tools and permissions that the flags give.
+
+mod definition;
+mod team;
+mod web;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::launch::{Defaults, Job, Launch, LaunchError, absolute_path, json_argument};
+use crate::api::text_block;
+use crate::policy::Mode;
+use crate::session::{Receipt, Report};
+use crate::workspace::Workspace;
+
+/// Arguments that shape the system prompt or the tool definitions.
+const PROMPT_SHAPING: &[&str] = &[
+    "system_prompt",
+    "append_system_prompt",
+    "agent",
+    "agents",
+    "tools",
+    "allowed_tools",
+    "disallowed_tools",
+    "json_schema",
+    "mcp_config",
+];
+
+#[derive(Clone, Default, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+pub struct Task {
+    /// Replace the system prompt
+    #[arg(long, value_name = "TEXT", help_heading = "Agent", allow_hyphen_values = true)]
+    pub system_prompt: Option<String>,
+    /// Add to the system prompt
+    #[arg(long, value_name = "TEXT", help_heading = "Agent", allow_hyphen_values = true)]
+    pub append_system_prompt: Option<String>,
+    /// Run as an agent from --agents or .almanac/agents/NAME.md
+    #[arg(long, value_name = "NAME", help_heading = "Agent")]
+    pub agent: Option<String>,
+    /// Subagents, as JSON or a file: {"name": {"description", "prompt", "tools", "model", "maxTurns"}}
+    #[arg(long, value_name = "JSON", help_heading = "Agent", value_parser = json_argument)]
+    pub agents: Option<Value>,
+    /// The answer must match this JSON schema, given as JSON or a file
+    #[arg(long, value_name = "SCHEMA", help_heading = "Agent", value_parser = json_argument)]
+    pub json_schema: Option<Value>,
+    /// The built-in tools to offer; "" for none [default: Read,Write,Edit,Glob,Grep,Git,Agent]
+    #[arg(long, value_name = "NAMES", help_heading = "Permissions")]
+    pub tools: Vec<String>,
+    /// Allow without asking, such as "Edit(docs/**)" or "Bash(git log *)"
+    #[arg(long, alias = "allowedTools", value_name = "RULES", help_heading = "Permissions")]
+    pub allowed_tools: Vec<String>,
+    /// Deny, whatever else allows it
+    #[arg(long, alias = "disallowedTools", value_name = "RULES", help_heading = "Permissions")]
+    pub disallowed_tools: Vec<String>,
+    /// default, dontAsk, acceptEdits, plan, auto or bypassPermissions
+    #[arg(long, value_name = "MODE", help_heading = "Permissions")]
+    pub permission_mode: Option<Mode>,
+    /// Also give access to this folder
+    #[arg(long, value_name = "DIR", help_heading = "Permissions", value_parser = absolute_path)]
+    pub add_dir: Vec<PathBuf>,
+}
+
+impl Job for Task {
+    const NAME: &'static str = "run";
+    const DEFAULTS: Defaults = Defaults::UNCAPPED;
+
+    fn harmless(self, _: &Workspace) -> Self {
+        Self {
+            tools: team::without_opt_in_tools(&self.tools),
+            agents: self.agents.map(definition::without_opt_in_tools),
+            permission_mode: self.permission_mode.filter(|mode| matches!(mode, Mode::Plan | Mode::DontAsk)),
+            allowed_tools: Vec::new(),
+            add_dir: Vec::new(),
+            ..self
+        }
+    }
+
+    async fn run(self, mut launch: Launch) -> Result<Receipt, LaunchError> {
+        let (words, is_new) = (launch.words.take(), !launch.has_task());
+        if is_new && words.is_none() {
+            return Err(LaunchError::Usage("give a prompt, or `-` to read one from stdin".to_owned()));
+        }
+        for folder in &self.add_dir {
+            let added = launch.workspace.add_dir(folder);
+            added.map_err(|error| LaunchError::Usage(format!("cannot add {}: {error}", folder.display())))?;
+        }
+        launch.client()?;
+        let agent = team::assemble(&self, &mut launch)?;
+        launch.opening.replaces_prompt |= launch.changed_arguments.iter().any(|name| PROMPT_SHAPING.contains(&name.as_str()));
+        let tells_place = is_new || launch.changed_arguments.iter().any(|name| name == "add_dir");
+        let place = whereabouts(&launch).filter(|_| tells_place);
+        let run = launch.open(agent)?;
+        let outcome = async {
+            if let Some(words) = words {
+                let content = place.into_iter().chain([words]).map(text_block).collect();
+                if is_new { run.begin(content, []) } else { run.follow_up(content) }?;
+            }
+            run.converse().await
+        };
+        Ok(match outcome.await {
+            Ok(report) => run.finish(None, Report { is_answer: true, ..report }),
+            Err(stop) => run.finish(Some(stop), Report::default()),
+        })
+    }
+}
+
+/// What the model cannot assume about folders, if anything.
+fn whereabouts(launch: &Launch) -> Option<String> {
+    let subfolder = launch.folder.strip_prefix(launch.workspace.root()).ok().filter(|path| !path.as_os_str().is_empty());
+    let subfolder = subfolder.map(|path| format!("The user is in {}/; tool paths start at the repository's root.", path.display()));
+    let added = launch.workspace.folders().skip(1).map(|folder| format!("You may also use {}.", folder.display()));
+    let facts: Vec<String> = subfolder.into_iter().chain(added).collect();
+    (!facts.is_empty()).then(|| facts.join(" "))
+}
