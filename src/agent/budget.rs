@@ -45,7 +45,11 @@ impl Runtime {
             CacheTtl::FiveMinutes => price.cache_write_5m,
             CacheTtl::OneHour => price.cache_write_1h,
         };
-        let searches = request.tools.iter().filter(|tool| tool["name"] == "web_search").filter_map(|tool| tool["max_uses"].as_u64());
+        let searches = request
+            .tools
+            .iter()
+            .filter(|tool| tool["name"] == "web_search")
+            .filter_map(|tool| tool["max_uses"].as_u64());
         let prompt = price.cache_read.times(size.cached)
             + fresh.max(price.input).times(size.tokens.saturating_sub(size.cached))
             + WEB_SEARCH.times(searches.sum());

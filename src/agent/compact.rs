@@ -24,7 +24,8 @@ impl Thread<'_> {
             return Err(too_long(cause));
         }
         let pre_tokens = self.prompt_tokens();
-        let (mut history, mut asked) = self.with(|conversation| (conversation.messages.clone(), conversation.asked.clone()));
+        let (mut history, mut asked) =
+            self.with(|conversation| (conversation.messages.clone(), conversation.asked.clone()));
         let mut excess = overflow.and_then(ApiError::prompt_overflow);
         for _ in 0..MAX_ATTEMPTS {
             let size = match excess {
@@ -32,7 +33,9 @@ impl Thread<'_> {
                     history = shrink(&history, fitting.unwrap_or(0.8) * HEADROOM);
                     None
                 }
-                None => self.measured_size().map(|size| PromptSize { tokens: size.tokens + PROMPT.len() as u64, ..size }),
+                None => {
+                    self.measured_size().map(|size| PromptSize { tokens: size.tokens + PROMPT.len() as u64, ..size })
+                }
             };
             let messages = history.iter().cloned().chain([Message::new(Role::User, &[text_block(PROMPT)])]).collect();
             // The same system prompt, tools and history as the last request, so that it is read from cache.
@@ -84,7 +87,8 @@ fn shrink(history: &[Message], share: f64) -> Vec<Message> {
     let whole = without_thinking(history);
     let mut messages = Vec::new();
     for cut in CUTS {
-        messages = whole.iter().take(1).cloned().chain(whole.iter().skip(1).map(|message| shorten(message, cut))).collect();
+        messages =
+            whole.iter().take(1).cloned().chain(whole.iter().skip(1).map(|message| shorten(message, cut))).collect();
         if size(&messages) <= target {
             return messages;
         }

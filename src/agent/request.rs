@@ -94,7 +94,12 @@ impl Runtime {
             let attempt = Attempt { runtime: self, request: &request, parent, assembler, began, completed: false };
             let error = match self.unless_halted(attempt.send()).await? {
                 Ok((reply, bill)) => {
-                    return Ok(Ok(Paid { reply, shortened: request.max_tokens < wanted, bill, _reservation: reservation }));
+                    return Ok(Ok(Paid {
+                        reply,
+                        shortened: request.max_tokens < wanted,
+                        bill,
+                        _reservation: reservation,
+                    }));
                 }
                 Err(error) => error,
             };
@@ -117,7 +122,12 @@ impl Runtime {
         }
     }
 
-    pub async fn wait_to_retry(&self, error: &ApiError, backoff: &Backoff, wait: std::time::Duration) -> Result<(), Stop> {
+    pub async fn wait_to_retry(
+        &self,
+        error: &ApiError,
+        backoff: &Backoff,
+        wait: std::time::Duration,
+    ) -> Result<(), Stop> {
         self.record([System::ApiRetry {
             attempt: backoff.retries,
             max_retries: backoff.max_retries,
@@ -135,7 +145,9 @@ impl Runtime {
         let redactor = &self.services.redactor;
         match value {
             Value::String(text) => {
-                if let std::borrow::Cow::Owned(clean) = if forms { redactor.redact(text) } else { redactor.redact_values(text) } {
+                if let std::borrow::Cow::Owned(clean) =
+                    if forms { redactor.redact(text) } else { redactor.redact_values(text) }
+                {
                     *text = clean;
                 }
             }

@@ -47,10 +47,12 @@ impl Run {
         let run = Self { runtime, agent, definitions };
         let environment = run.environment(opening.mcp_servers);
         let label = run.agent.label.clone();
-        let init = Init { log_version: LOG_VERSION, job: opening.job, label, renews_caps: opening.renews_caps, environment };
+        let init =
+            Init { log_version: LOG_VERSION, job: opening.job, label, renews_caps: opening.renews_caps, environment };
         let mut setup = Setup { system: run.agent.system.clone(), tools: run.definitions.clone(), ..opening.setup };
         run.runtime.redact(&mut setup.arguments, false);
-        let setup = Some(setup).filter(|setup| Some(setup) != logged.as_ref()).map(|setup| System::Setup(Box::new(setup)));
+        let setup =
+            Some(setup).filter(|setup| Some(setup) != logged.as_ref()).map(|setup| System::Setup(Box::new(setup)));
         let warnings = opening.warnings.into_iter().map(|warning| Event::notice(Level::Warning, warning));
         run.runtime.record([System::Init(Box::new(init))].into_iter().chain(setup).map(Event::from).chain(warnings))?;
         run.thread().abandon_calls("the process ended")?;

@@ -27,7 +27,8 @@ impl Schema {
         let validator = jsonschema::options().should_validate_formats(true).build(&whole);
         let validator = validator.map_err(|error| format!("the JSON schema is not valid: {error}"))?;
         let mut lowering = Lowering { root: &whole, optional: 0, unions: 0, nodes: 0 };
-        let for_api = lowering.lower(&whole, 0).filter(|_| lowering.optional <= MAX_OPTIONAL && lowering.unions <= MAX_UNIONS);
+        let for_api =
+            lowering.lower(&whole, 0).filter(|_| lowering.optional <= MAX_OPTIONAL && lowering.unions <= MAX_UNIONS);
         Ok(Self { for_api, whole, validator })
     }
 
@@ -56,8 +57,14 @@ impl Schema {
         let mend = |error: jsonschema::ValidationError| {
             let ValidationErrorKind::Enum { options } = error.kind() else { return None };
             let written = error.instance().as_str()?.to_lowercase();
-            let mut alike = options.as_array()?.iter().filter(|option| option.as_str().is_some_and(|text| text.to_lowercase() == written));
-            alike.next().filter(|_| alike.next().is_none()).map(|option| (error.instance_path().to_string(), option.clone()))
+            let mut alike = options
+                .as_array()?
+                .iter()
+                .filter(|option| option.as_str().is_some_and(|text| text.to_lowercase() == written));
+            alike
+                .next()
+                .filter(|_| alike.next().is_none())
+                .map(|option| (error.instance_path().to_string(), option.clone()))
         };
         let mends: Vec<(String, Value)> = self.validator.iter_errors(value).filter_map(mend).collect();
         for (path, option) in mends {
@@ -94,17 +101,26 @@ impl Lowering<'_> {
                 "minItems" if value.as_u64() <= Some(1) => value.clone(),
                 "items" => self.lower(value, depth + 1)?,
                 "properties" => {
-                    let each = value.as_object()?.iter().map(|(name, inner)| Some((name.clone(), self.lower(inner, depth + 1)?)));
+                    let each = value
+                        .as_object()?
+                        .iter()
+                        .map(|(name, inner)| Some((name.clone(), self.lower(inner, depth + 1)?)));
                     Value::Object(each.collect::<Option<_>>()?)
                 }
-                "anyOf" | "oneOf" => value.as_array()?.iter().map(|inner| self.lower(inner, depth + 1)).collect::<Option<_>>()?,
+                "anyOf" | "oneOf" => {
+                    value.as_array()?.iter().map(|inner| self.lower(inner, depth + 1)).collect::<Option<_>>()?
+                }
                 "additionalProperties" if *value != false => return None,
-                "allOf" | "patternProperties" | "prefixItems" | "if" | "dependentSchemas" | "$dynamicRef" => return None,
+                "allOf" | "patternProperties" | "prefixItems" | "if" | "dependentSchemas" | "$dynamicRef" => {
+                    return None;
+                }
                 _ => continue,
             };
             lowered.insert(if key == "oneOf" { "anyOf" } else { key }.to_owned(), kept);
         }
-        let is = |kind: &str| schema["type"] == kind || schema["type"].as_array().is_some_and(|kinds| kinds.contains(&json!(kind)));
+        let is = |kind: &str| {
+            schema["type"] == kind || schema["type"].as_array().is_some_and(|kinds| kinds.contains(&json!(kind)))
+        };
         if is("object") || lowered.contains_key("properties") {
             let properties = lowered.get("properties")?.as_object()?;
             let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);

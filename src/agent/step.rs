@@ -8,10 +8,12 @@ const MAX_FUTILE_COMPACTIONS: u32 = 2;
 /// The share of a window, or of a cap on money or time, that counts as nearly all of it.
 const NEARLY_ALL: f64 = 0.8;
 
-const CUT_IN_TEXT: &str = "Your reply reached the output limit. Go on from exactly where it broke off, repeating nothing.";
+const CUT_IN_TEXT: &str =
+    "Your reply reached the output limit. Go on from exactly where it broke off, repeating nothing.";
 const CUT_IN_CALL: &str = "Your last reply reached the output limit, so it was discarded and none of its tool calls ran. \
     Do the same work in smaller parts: write a short file, then extend it with Edit.";
-const WRAP_UP: &str = "This run is close to its limit. Start nothing new: finish what is half done, then give your closing reply.";
+const WRAP_UP: &str =
+    "This run is close to its limit. Start nothing new: finish what is half done, then give your closing reply.";
 
 pub enum Step {
     Ask,
@@ -43,17 +45,27 @@ pub fn next(conversation: &Conversation, gauges: &Gauges) -> Step {
     let overflowed = conversation.ended_by == Some(StopReason::ModelContextWindowExceeded);
     let may_interject = conversation.has_replies() && !model_spoke_last;
     match &conversation.ended_by {
-        Some(StopReason::EndTurn | StopReason::StopSequence | StopReason::ToolUse | StopReason::SchemaEnforcementFailed) => Step::Close,
+        Some(
+            StopReason::EndTurn | StopReason::StopSequence | StopReason::ToolUse | StopReason::SchemaEnforcementFailed,
+        ) => Step::Close,
         Some(StopReason::Refusal) => failed(Failure::Model, "the model refused".to_owned()),
-        Some(StopReason::Other(reason)) => failed(Failure::Model, format!("the model stopped for an unknown reason: {reason}")),
+        Some(StopReason::Other(reason)) => {
+            failed(Failure::Model, format!("the model stopped for an unknown reason: {reason}"))
+        }
         _ if turns_left == 0 => Step::Stop(Stop::Turns(gauges.max_turns)),
         Some(StopReason::MaxTokens) if conversation.cuts_in_a_row >= MAX_CUTS_IN_A_ROW => {
             failed(Failure::Model, format!("{MAX_CUTS_IN_A_ROW} replies in a row were cut off at the output limit"))
         }
-        Some(StopReason::MaxTokens) => Step::Tell(Origin::Cut, if model_spoke_last { CUT_IN_TEXT } else { CUT_IN_CALL }),
+        Some(StopReason::MaxTokens) => {
+            Step::Tell(Origin::Cut, if model_spoke_last { CUT_IN_TEXT } else { CUT_IN_CALL })
+        }
         _ if overflowed || may_interject && gauges.window_share >= NEARLY_ALL => Step::Compact,
-        _ if near_a_cap && may_interject && gauges.turns > 0 && !conversation.told_to_wrap_up => Step::Tell(Origin::WrapUp, WRAP_UP),
-        Some(StopReason::PauseTurn | StopReason::Compaction | StopReason::ModelContextWindowExceeded) | None => Step::Ask,
+        _ if near_a_cap && may_interject && gauges.turns > 0 && !conversation.told_to_wrap_up => {
+            Step::Tell(Origin::WrapUp, WRAP_UP)
+        }
+        Some(StopReason::PauseTurn | StopReason::Compaction | StopReason::ModelContextWindowExceeded) | None => {
+            Step::Ask
+        }
     }
 }
 

@@ -32,7 +32,8 @@ pub struct Input {
 
 impl AgentTool {
     fn chosen(&self, input: &Input) -> Result<&Subagent, ToolError> {
-        let named = |subagent: &&Subagent| input.subagent_type.as_ref().is_none_or(|name| *name == subagent.agent.label);
+        let named =
+            |subagent: &&Subagent| input.subagent_type.as_ref().is_none_or(|name| *name == subagent.agent.label);
         self.subagents.iter().find(named).ok_or_else(|| {
             let names: Vec<&str> = self.subagents.iter().map(|subagent| subagent.agent.label.as_str()).collect();
             ToolError::new(format!("There is no such subagent. Set subagent_type to one of: {}.", names.join(", ")))
@@ -45,7 +46,8 @@ impl Tool for AgentTool {
     type Input = Input;
 
     fn description(&self) -> String {
-        let types = self.subagents.iter().map(|subagent| format!("\n- {}: {}", subagent.agent.label, subagent.description));
+        let types =
+            self.subagents.iter().map(|subagent| format!("\n- {}: {}", subagent.agent.label, subagent.description));
         format!(
             "Gives a task to a subagent and returns its report. It sees only your prompt, none of this conversation. \
              Calls in one reply run at once. subagent_type:{}",
@@ -72,7 +74,8 @@ impl Tool for AgentTool {
             agent: Some(agent.label.clone()),
         };
         let definitions = &agent.definitions();
-        let thread = Thread { runtime: &self.runtime, agent, definitions, parent: Some(&cx.call_id), max_turns: *max_turns };
+        let thread =
+            Thread { runtime: &self.runtime, agent, definitions, parent: Some(&cx.call_id), max_turns: *max_turns };
         let outcome = async {
             self.runtime.record([task.into()])?;
             thread.converse().await

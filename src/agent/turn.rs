@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use super::step::{self, Gauges, Step};
 use super::{Agent, Runtime, judge};
 use crate::api::{Call, INVALID_INPUT, Message, Reply, Request, StopReason, text_block};
-use crate::session::{Conversation, Event, Failure, Level, Origin, PromptSize, Purpose, Report, Stop, System, without_thinking};
+use crate::session::{
+    Conversation, Event, Failure, Level, Origin, PromptSize, Purpose, Report, Stop, System, without_thinking,
+};
 use crate::tools::{CallResult, Context};
 use crate::workspace::text::abridge;
 
@@ -179,7 +181,9 @@ impl Thread<'_> {
         });
         let answer = Event::tool_result(&call.id, result.content, result.is_error, result.stamp, self.parent);
         self.runtime.record(denial.map(Event::from).into_iter().chain([answer]))?;
-        result.halt.map_or(Ok(()), |reason| Err(self.runtime.services.halt.trigger(Stop::Failed(Failure::Hook, reason))))
+        result
+            .halt
+            .map_or(Ok(()), |reason| Err(self.runtime.services.halt.trigger(Stop::Failed(Failure::Hook, reason))))
     }
 
     /// Gives every open call an error result. None is run again, since it may already have had its effect.
@@ -219,7 +223,11 @@ impl Thread<'_> {
     /// The report, or `None` if problems went back to the model.
     fn close(&self, has_turns_left: bool) -> Result<Option<Report>, Stop> {
         let (answer, checks, broke_format) = self.with(|conversation| {
-            (conversation.answer.clone(), conversation.checks, conversation.ended_by == Some(StopReason::SchemaEnforcementFailed))
+            (
+                conversation.answer.clone(),
+                conversation.checks,
+                conversation.ended_by == Some(StopReason::SchemaEnforcementFailed),
+            )
         });
         let mut report = Report::default();
         let mut misfits = Vec::from_iter(broke_format.then(|| "the reply broke the required format".to_owned()));
@@ -235,7 +243,11 @@ impl Thread<'_> {
         let problems: Vec<&String> = misfits.iter().chain(&report.problems).take(MAX_PROBLEMS_SHOWN).collect();
         if !problems.is_empty() && checks < MAX_HANDBACKS && (has_turns_left || !misfits.is_empty()) {
             let list: String = problems.iter().map(|problem| format!("\n- {problem}")).collect();
-            let again = if misfits.is_empty() { "then finish again" } else { "then give the whole answer again, as JSON alone" };
+            let again = if misfits.is_empty() {
+                "then finish again"
+            } else {
+                "then give the whole answer again, as JSON alone"
+            };
             self.tell(Origin::Check, &format!("An automatic check found problems. Fix them, {again}.{list}"))?;
             return Ok(None);
         }

@@ -92,6 +92,8 @@ pub fn no_such_command(word: Option<&str>) -> String {
     let names = program.get_subcommands().map(|command| command.get_name().to_owned());
     match names.filter(|name| likeness(name) > 0.8).max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
         Some(name) if !word.contains(' ') => format!("there is no command `{word}`; did you mean `almanac {name}`?"),
-        _ => format!("there is no command `{word}`; `almanac run PROMPT` runs a prompt, and `almanac --help` lists the rest"),
+        _ => format!(
+            "there is no command `{word}`; `almanac run PROMPT` runs a prompt, and `almanac --help` lists the rest"
+        ),
     }
 }

@@ -44,9 +44,11 @@ fn drive<F: Future<Output = Result<Receipt, LaunchError>> + Send + 'static>(
     signals::halt_on_signal(invocation.host.halt.clone())?;
 
     // A slow reader must hold up neither the run nor its limits, so printing has a thread of its own.
-    let mut formatter = Formatter::new(output_format, quiet, spinner).resumable(!invocation.selection.no_session_persistence);
+    let mut formatter =
+        Formatter::new(output_format, quiet, spinner).resumable(!invocation.selection.no_session_persistence);
     let (sender, receiver) = std::sync::mpsc::channel();
-    let printer = std::thread::Builder::new().spawn(move || receiver.iter().for_each(|record| formatter.show(&record)))?;
+    let printer =
+        std::thread::Builder::new().spawn(move || receiver.iter().for_each(|record| formatter.show(&record)))?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let ended = runtime.block_on(async move {
         let (mut records, mut code) = (Records::of(invocation, |_| true, work), ExitCode::FAILURE);
@@ -66,5 +68,6 @@ fn drive<F: Future<Output = Result<Receipt, LaunchError>> + Send + 'static>(
 
 fn read_stdin() -> Result<String, LaunchError> {
     let bytes = text::read_at_most(std::io::stdin(), MAX_PROMPT_BYTES);
-    Ok(text::decode(&bytes.map_err(|error| LaunchError::Usage(format!("cannot read the prompt: {error}")))?).into_owned())
+    Ok(text::decode(&bytes.map_err(|error| LaunchError::Usage(format!("cannot read the prompt: {error}")))?)
+        .into_owned())
 }

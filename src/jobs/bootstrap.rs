@@ -55,7 +55,9 @@ impl Job for Bootstrap {
             }
             let report = keeper::converse(&run, follow_up).await?;
             match written_pages(&Wiki::open(&run.runtime.services.workspace)) {
-                0 => Err(Stop::failed("the agent ended without writing a page; resume with a follow-up that says what to cover")),
+                0 => Err(Stop::failed(
+                    "the agent ended without writing a page; resume with a follow-up that says what to cover",
+                )),
                 _ => Ok(report),
             }
         };

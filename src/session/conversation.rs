@@ -70,7 +70,8 @@ impl Conversation {
         if origin == Origin::Task {
             *self = Self::default();
         }
-        self.answer_goes_on = origin == Origin::Cut && self.messages.last().is_some_and(|last| last.role == Role::Assistant);
+        self.answer_goes_on =
+            origin == Origin::Cut && self.messages.last().is_some_and(|last| last.role == Role::Assistant);
         self.say(&content);
         match origin {
             Origin::Task | Origin::FollowUp => {
@@ -93,7 +94,8 @@ impl Conversation {
         if !self.answer_goes_on {
             self.answer.clear();
         }
-        self.answer.extend(blocks.iter().filter(|block| block["type"] == "text").filter_map(|block| block["text"].as_str()));
+        self.answer
+            .extend(blocks.iter().filter(|block| block["type"] == "text").filter_map(|block| block["text"].as_str()));
         self.answer_goes_on = bill.stop_reason == Some(StopReason::PauseTurn);
         self.open_calls = blocks.iter().filter_map(Call::of).collect();
         self.ended_by = bill.stop_reason.clone();

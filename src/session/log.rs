@@ -69,7 +69,9 @@ fn check_version(first_line: &str, name: &str) -> Result<(), LogError> {
         log_version: u32,
     }
     match serde_json::from_str::<Versioned>(first_line) {
-        Ok(Versioned { log_version }) if log_version > LOG_VERSION => Err(LogError::Newer(name.to_owned(), log_version)),
+        Ok(Versioned { log_version }) if log_version > LOG_VERSION => {
+            Err(LogError::Newer(name.to_owned(), log_version))
+        }
         _ => Ok(()),
     }
 }

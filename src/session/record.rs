@@ -30,7 +30,13 @@ impl Record {
     pub fn is_streamed(&self) -> bool {
         !matches!(
             self.event,
-            Event::System(System::Setup(_) | System::Prompt { .. } | System::Bill(_) | System::History { .. } | System::Note { .. })
+            Event::System(
+                System::Setup(_)
+                    | System::Prompt { .. }
+                    | System::Bill(_)
+                    | System::History { .. }
+                    | System::Note { .. }
+            )
         )
     }
 }
@@ -215,7 +221,13 @@ impl Event {
         System::Note { data: json!(data) }.into()
     }
 
-    pub fn tool_result(id: &str, content: Vec<Value>, is_error: bool, file: Option<FileStamp>, parent: Option<&str>) -> Self {
+    pub fn tool_result(
+        id: &str,
+        content: Vec<Value>,
+        is_error: bool,
+        file: Option<FileStamp>,
+        parent: Option<&str>,
+    ) -> Self {
         let mut block = json!({"type": "tool_result", "tool_use_id": id});
         block["content"] = content.into();
         if is_error {

@@ -67,7 +67,9 @@ impl State {
     pub fn apply(&mut self, record: Record) {
         match record.event {
             Event::System(system) => self.apply_system(system, record.timestamp),
-            Event::Assistant { message, parent_tool_use_id } => self.thread(parent_tool_use_id).receive(message.content),
+            Event::Assistant { message, parent_tool_use_id } => {
+                self.thread(parent_tool_use_id).receive(message.content)
+            }
             Event::User { message, parent_tool_use_id, file } => {
                 if let Some(call) = self.thread(parent_tool_use_id.clone()).answer_call(&message["content"][0]) {
                     self.subagents.remove(&call.id);
@@ -113,7 +115,9 @@ impl State {
                     self.last_stop_reason = bill.stop_reason;
                 }
             }
-            System::History { messages, parent_tool_use_id } => self.thread(parent_tool_use_id).replace_history(messages),
+            System::History { messages, parent_tool_use_id } => {
+                self.thread(parent_tool_use_id).replace_history(messages)
+            }
             System::CompactBoundary { parent_tool_use_id, .. } => self.thread(parent_tool_use_id).count_compaction(),
             System::PermissionDenied { tool_name, tool_use_id, tool_input, .. } => {
                 self.denials.push(Denial { tool_name, tool_use_id, tool_input });

@@ -81,7 +81,8 @@ pub fn list(workspace: &Workspace) -> Vec<(SessionId, SystemTime)> {
 /// The session with this ID, or the only one whose ID starts so.
 pub fn find(workspace: &Workspace, prefix: &str) -> Result<SessionId, LogError> {
     let sessions = list(workspace).into_iter().map(|(id, _)| id);
-    let mut matches: Vec<SessionId> = sessions.filter(|id| !prefix.is_empty() && id.as_str().starts_with(prefix)).collect();
+    let mut matches: Vec<SessionId> =
+        sessions.filter(|id| !prefix.is_empty() && id.as_str().starts_with(prefix)).collect();
     if matches.iter().any(|id| id.as_str() == prefix) {
         matches.retain(|id| id.as_str() == prefix);
     }

@@ -47,7 +47,10 @@ impl Formatter {
             Event::System(System::Init(init)) => self.stdout_is_data = init.job == "extract",
             Event::System(System::Notice { level: Level::Warning, message }) => self.warn(message),
             Event::System(System::ApiRetry { attempt, max_retries, retry_delay_ms, message, .. }) => {
-                self.warn(&format!("{message}; retry {attempt} of {max_retries} in {:.1} s", *retry_delay_ms as f64 / 1000.0));
+                self.warn(&format!(
+                    "{message}; retry {attempt} of {max_retries} in {:.1} s",
+                    *retry_delay_ms as f64 / 1000.0
+                ));
             }
             _ => {}
         }

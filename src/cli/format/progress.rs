@@ -30,12 +30,18 @@ impl Progress {
                 self.blocks.extend(message.content.iter().cloned());
                 return Vec::new();
             }
-            Event::Result(receipt) => (&None, Vec::from_iter(self.closing.take().filter(|_| !receipt.report.is_answer))),
+            Event::Result(receipt) => {
+                (&None, Vec::from_iter(self.closing.take().filter(|_| !receipt.report.is_answer)))
+            }
             Event::System(system) => self.read(system),
             Event::User { .. } | Event::Partial { .. } | Event::Unknown => return Vec::new(),
         };
         let label = self.labels.get(parent).map_or("agent", String::as_str);
-        says.iter().map(|text| shorten(text)).filter(|text| !text.is_empty()).map(|text| format!("[{label}] {text}")).collect()
+        says.iter()
+            .map(|text| shorten(text))
+            .filter(|text| !text.is_empty())
+            .map(|text| format!("[{label}] {text}"))
+            .collect()
     }
 
     fn read<'s>(&mut self, system: &'s System) -> (&'s Option<String>, Vec<String>) {
@@ -59,7 +65,11 @@ impl Progress {
             }
             System::Bill(bill) if bill.purpose == Purpose::Turn => {
                 let blocks = std::mem::take(&mut self.blocks);
-                let note: String = blocks.iter().filter(|block| block["type"] == "text").filter_map(|block| block["text"].as_str()).collect();
+                let note: String = blocks
+                    .iter()
+                    .filter(|block| block["type"] == "text")
+                    .filter_map(|block| block["text"].as_str())
+                    .collect();
                 let calls = blocks.iter().filter_map(|block| self.describe(block)).collect::<Vec<_>>();
                 if bill.parent_tool_use_id.is_none() && bill.stop_reason != Some(StopReason::ToolUse) {
                     self.closing = Some(note);
@@ -67,9 +77,10 @@ impl Progress {
                 }
                 (&bill.parent_tool_use_id, [vec![note], calls].concat())
             }
-            System::CompactBoundary { compact_metadata: sizes, parent_tool_use_id } => {
-                (parent_tool_use_id, vec![format!("compacted {} tokens to about {}", sizes.pre_tokens, sizes.post_tokens)])
-            }
+            System::CompactBoundary { compact_metadata: sizes, parent_tool_use_id } => (
+                parent_tool_use_id,
+                vec![format!("compacted {} tokens to about {}", sizes.pre_tokens, sizes.post_tokens)],
+            ),
             System::Notice { level: Level::Info, message } => (&None, vec![message.clone()]),
             _ => (&None, Vec::new()),
         }
@@ -86,7 +97,8 @@ impl Progress {
             let given = Path::new(field(name));
             given.strip_prefix(&self.root).or_else(|_| given.strip_prefix(".")).unwrap_or(given).display().to_string()
         };
-        let place = Some(path("path")).filter(|path| !path.is_empty()).map(|path| format!(" in {path}")).unwrap_or_default();
+        let place =
+            Some(path("path")).filter(|path| !path.is_empty()).map(|path| format!(" in {path}")).unwrap_or_default();
         Some(match block["name"].as_str()? {
             "Agent" => return None,
             "Read" => format!("reading {}", path("file_path")),

@@ -61,7 +61,9 @@ pub struct Permissions {
 
 impl Config {
     pub fn of_user() -> Result<Self, String> {
-        let Some(path) = home::config_dir().map(|folder| folder.join("config.toml")) else { return Ok(Self::default()) };
+        let Some(path) = home::config_dir().map(|folder| folder.join("config.toml")) else {
+            return Ok(Self::default());
+        };
         Self::read(std::fs::File::open(&path), &path.display().to_string())
     }
 
@@ -80,7 +82,8 @@ impl Config {
             let before = text::head(&source, error.span().map_or(0, |span| span.start));
             let line = before.matches('\n').count() + 1;
             let written = text::head(source.lines().nth(line - 1).unwrap_or_default().trim(), 120);
-            let cause = suggest(error.message()).unwrap_or_else(|| format!("{}, in `{written}`", error.message().trim()));
+            let cause =
+                suggest(error.message()).unwrap_or_else(|| format!("{}, in `{written}`", error.message().trim()));
             format!("{name}, line {line}: {cause}")
         })
     }

@@ -59,7 +59,10 @@ impl Invocation {
         let found = self.selection.find(&self.folder, job, self.host.credential.is_some())?;
         let began_as = &found.state.job;
         if !self.selection.asks_for_earlier() && !began_as.is_empty() && job.is_some_and(|job| job != began_as) {
-            return Err(LaunchError::Usage(format!("session {} belongs to `almanac {began_as}`; pick another key", found.id)));
+            return Err(LaunchError::Usage(format!(
+                "session {} belongs to `almanac {began_as}`; pick another key",
+                found.id
+            )));
         }
         Ok(Located { invocation: self, found, started })
     }
@@ -96,7 +99,9 @@ impl Located {
             }
         };
         let (arguments, changed_arguments) = overlay(earlier, json!(given));
-        if let Some(receipt) = state.receipt.clone().filter(|_| words.is_none() && inherited.is_empty() && J::is_finished(&state)) {
+        if let Some(receipt) =
+            state.receipt.clone().filter(|_| words.is_none() && inherited.is_empty() && J::is_finished(&state))
+        {
             let result = Record::new(Event::Result(Box::new(receipt.clone())), &id);
             init.iter().chain([&result]).for_each(|record| (host.observer)(record));
             return Ok(receipt);
@@ -107,7 +112,8 @@ impl Located {
         let widens = chosen.sets_a_limit() || harmless != grant.arguments;
         if logged.grant.is_some() && granted.is_none() && !widens {
             warnings.push(
-                "this session began elsewhere; flags that widen permissions or raise limits hold only if given again".into(),
+                "this session began elsewhere; flags that widen permissions or raise limits hold only if given again"
+                    .into(),
             );
         }
         let keeps_grant = granted.as_ref() == Some(&grant) && inherited.is_empty();
@@ -156,7 +162,9 @@ impl Located {
 
 /// `earlier`, with every field that `given` sets put over it, and the names of the fields that this changed.
 fn overlay(earlier: Value, given: Value) -> (Value, Vec<String>) {
-    let (Value::Object(mut fields), Value::Object(given)) = (earlier, given.clone()) else { return (given, Vec::new()) };
+    let (Value::Object(mut fields), Value::Object(given)) = (earlier, given.clone()) else {
+        return (given, Vec::new());
+    };
     let mut changed = Vec::new();
     for (name, value) in given {
         let is_given = !value.is_null() && value != false && value != json!([]);

@@ -127,13 +127,25 @@ impl Launch {
 
     /// An agent on the chosen model with these built-in tools, under the rules and hooks of the config files.
     /// It may write only within `write_scope`, and there without asking.
-    pub fn agent(&self, label: &str, system: String, tools: &[&str], write_scope: Vec<String>) -> Result<Agent, LaunchError> {
+    pub fn agent(
+        &self,
+        label: &str,
+        system: String,
+        tools: &[&str],
+        write_scope: Vec<String>,
+    ) -> Result<Agent, LaunchError> {
         let spec =
             PolicySpec { mode: Mode::AcceptEdits, write_scope: Some(write_scope), ..self.settings.permissions.clone() };
         self.agent_under(spec, label, system, tools)
     }
 
-    pub fn agent_under(&self, spec: PolicySpec, label: &str, system: String, tools: &[&str]) -> Result<Agent, LaunchError> {
+    pub fn agent_under(
+        &self,
+        spec: PolicySpec,
+        label: &str,
+        system: String,
+        tools: &[&str],
+    ) -> Result<Agent, LaunchError> {
         let policy = Policy::new(spec, &self.workspace).map_err(|error| LaunchError::Usage(error.to_string()))?;
         let mut toolbox = Toolbox::default();
         for name in tools.iter().filter(|name| !policy.hides(name)) {
@@ -170,7 +182,9 @@ impl Launch {
             log.append(&self.inherited)?;
             match self.new_grant.map(|grant| grant.save()) {
                 Some(Ok(name)) => self.opening.setup.grant = Some(name),
-                Some(Err(error)) => tracing::warn!("a resume will need this run's permissions and limits repeated: {error}"),
+                Some(Err(error)) => {
+                    tracing::warn!("a resume will need this run's permissions and limits repeated: {error}")
+                }
                 None => {}
             }
         }
@@ -195,7 +209,12 @@ impl Launch {
     }
 
     /// Ends a job that needed no model: `lines` as progress, then a receipt with no cost, no log and no session.
-    pub fn without_a_run(self, lines: impl IntoIterator<Item = String>, report: Report, changed_files: Vec<String>) -> Receipt {
+    pub fn without_a_run(
+        self,
+        lines: impl IntoIterator<Item = String>,
+        report: Report,
+        changed_files: Vec<String>,
+    ) -> Receipt {
         let environment = Map::from_iter([("cwd".to_owned(), json!(self.workspace.root().to_string_lossy()))]);
         let job = self.job.to_owned();
         let init = Init { log_version: LOG_VERSION, label: job.clone(), job, renews_caps: true, environment };
@@ -215,7 +234,8 @@ impl Launch {
     fn check_prices(&mut self, agent: &Agent) -> Result<(), LaunchError> {
         let settings = &self.settings;
         let judge = (agent.policy.mode() == Mode::Auto).then_some(&settings.judge_model);
-        let others = agent.subagents.iter().map(|subagent| &subagent.agent.model).chain(&settings.fallback_model).chain(judge);
+        let others =
+            agent.subagents.iter().map(|subagent| &subagent.agent.model).chain(&settings.fallback_model).chain(judge);
         let unpriced: Vec<&Model> = others.chain([&agent.model]).filter(|model| !model.is_priced()).collect();
         let (Some(model), Some(cap)) = (unpriced.first(), settings.limits.dollars) else { return Ok(()) };
         let problem = format!(

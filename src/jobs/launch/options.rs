@@ -113,7 +113,9 @@ impl FromStr for Wait {
         });
         let length = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let length = length.filter(|length| !length.is_zero() && *length <= LONGEST_WAIT);
-        length.map(Self).ok_or_else(|| "use a time above zero and within a year, such as 90, 10m, 1h30m or 7d".to_owned())
+        length
+            .map(Self)
+            .ok_or_else(|| "use a time above zero and within a year, such as 90, 10m, 1h30m or 7d".to_owned())
     }
 }
 

@@ -64,10 +64,13 @@ impl Selection {
     /// Nothing is written, and nothing locked unless `will_write`. `job` narrows `--continue`.
     pub(super) fn find(&self, folder: &Path, job: Option<&str>, will_write: bool) -> Result<Found, LaunchError> {
         if self.asks_for_earlier() && self.session_id.is_some() && !self.fork_session {
-            return Err(LaunchError::Usage("--session-id goes with --resume or --continue only to name a --fork-session".into()));
+            return Err(LaunchError::Usage(
+                "--session-id goes with --resume or --continue only to name a --fork-session".into(),
+            ));
         }
         let named_file = self.resume.as_ref().map(|given| folder.join(given)).filter(|path| path.is_file());
-        let named_file = named_file.filter(|_| self.resume.as_ref().is_some_and(|given| given.contains(['/', '\\', '.'])));
+        let named_file =
+            named_file.filter(|_| self.resume.as_ref().is_some_and(|given| given.contains(['/', '\\', '.'])));
         let workspace = workspace_at(named_file.as_deref().and_then(repository_of_log).as_deref().unwrap_or(folder))?;
         let (earlier, mut inherited) = match (&named_file, &self.resume) {
             (Some(path), _) => {
@@ -98,7 +101,8 @@ impl Selection {
                 store::read(&workspace, &id)?
             };
             if contents.torn_bytes > 0 {
-                warnings.push(format!("the log's last line was cut short; its {} bytes are dropped", contents.torn_bytes));
+                warnings
+                    .push(format!("the log's last line was cut short; its {} bytes are dropped", contents.torn_bytes));
             }
             records = contents.records;
         }

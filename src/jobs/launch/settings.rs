@@ -52,8 +52,11 @@ impl Settings {
     pub fn load(workspace: &Workspace, chosen: Options, logged: Options, defaults: Defaults) -> Result<Self, String> {
         let (user, repository) = (Config::of_user()?, Config::of_repository(workspace)?);
         let environment = Options::from_environment()?;
-        let built_in =
-            Options { max_turns: NonZeroU32::new(defaults.turns), max_budget_usd: defaults.dollars, ..Options::default() };
+        let built_in = Options {
+            max_turns: NonZeroU32::new(defaults.turns),
+            max_budget_usd: defaults.dollars,
+            ..Options::default()
+        };
         let ceiling = user.options().or(built_in.clone());
         let narrowing = repository.options().within(&ceiling);
         let mut warnings = ignored_keys(&repository, &narrowing);

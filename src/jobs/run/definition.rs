@@ -15,7 +15,8 @@ use crate::workspace::{Workspace, text};
 
 const FOLDER: &str = ".almanac/agents";
 const MAX_FILE_BYTES: u64 = 1 << 20;
-const FIELDS: [&str; 8] = ["description", "prompt", "tools", "disallowedTools", "model", "maxTurns", "effort", "permissionMode"];
+const FIELDS: [&str; 8] =
+    ["description", "prompt", "tools", "disallowedTools", "model", "maxTurns", "effort", "permissionMode"];
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -59,7 +60,9 @@ impl Definition {
             match FIELDS.into_iter().min_by_key(distance).map(|field| (distance(&field), field)) {
                 Some((0, field)) => drop(known.insert(field.to_owned(), value.clone())),
                 Some((1, field)) => return Err(format!("there is no field `{key}`; did you mean `{field}`?")),
-                _ if plain == "allowedtools" => return Err(format!("there is no field `{key}`; did you mean `tools`?")),
+                _ if plain == "allowedtools" => {
+                    return Err(format!("there is no field `{key}`; did you mean `tools`?"));
+                }
                 _ => {}
             }
         }
@@ -93,7 +96,9 @@ impl Definition {
         let source = text::decode(&bytes);
         let source = source.trim_start();
         let Frontmatter { mut keys, error, body_start } = Frontmatter::of(source);
-        if let Some(error) = error.or_else(|| (body_start == 0 && source.starts_with("---")).then(|| "no `---` closes it".into())) {
+        if let Some(error) =
+            error.or_else(|| (body_start == 0 && source.starts_with("---")).then(|| "no `---` closes it".into()))
+        {
             return Err(format!("the frontmatter of {path} cannot be read: {error}"));
         }
         keys.insert("prompt".to_owned(), source[body_start..].trim().replace("\r\n", "\n").into());

@@ -89,7 +89,8 @@ impl Job for Task {
         }
         launch.client()?;
         let agent = team::assemble(&self, &mut launch)?;
-        launch.opening.replaces_prompt |= launch.changed_arguments.iter().any(|name| PROMPT_SHAPING.contains(&name.as_str()));
+        launch.opening.replaces_prompt |=
+            launch.changed_arguments.iter().any(|name| PROMPT_SHAPING.contains(&name.as_str()));
         let tells_place = is_new || launch.changed_arguments.iter().any(|name| name == "add_dir");
         let place = whereabouts(&launch).filter(|_| tells_place);
         let run = launch.open(agent)?;
@@ -109,8 +110,10 @@ impl Job for Task {
 
 /// What the model cannot assume about folders, if anything.
 fn whereabouts(launch: &Launch) -> Option<String> {
-    let subfolder = launch.folder.strip_prefix(launch.workspace.root()).ok().filter(|path| !path.as_os_str().is_empty());
-    let subfolder = subfolder.map(|path| format!("The user is in {}/; tool paths start at the repository's root.", path.display()));
+    let subfolder =
+        launch.folder.strip_prefix(launch.workspace.root()).ok().filter(|path| !path.as_os_str().is_empty());
+    let subfolder =
+        subfolder.map(|path| format!("The user is in {}/; tool paths start at the repository's root.", path.display()));
     let added = launch.workspace.folders().skip(1).map(|folder| format!("You may also use {}.", folder.display()));
     let facts: Vec<String> = subfolder.into_iter().chain(added).collect();
     (!facts.is_empty()).then(|| facts.join(" "))

@@ -28,7 +28,8 @@ pub fn assemble(task: &Task, launch: &mut Launch) -> Result<Agent, LaunchError> 
     launch.prefer(own.model.take(), own.effort.take(), own.max_turns);
     let schema = task.json_schema.clone().map(Schema::new).transpose().map_err(LaunchError::Usage)?;
     let parts = [Some(task.system_prompt.clone().unwrap_or(own.prompt)), task.append_system_prompt.clone()];
-    own.prompt = parts.into_iter().flatten().chain(schema.as_ref().map(Schema::instruction)).collect::<Vec<_>>().join("\n\n");
+    own.prompt =
+        parts.into_iter().flatten().chain(schema.as_ref().map(Schema::instruction)).collect::<Vec<_>>().join("\n\n");
 
     let configured = launch.settings.permissions.clone();
     let spec = PolicySpec {
@@ -41,7 +42,8 @@ pub fn assemble(task: &Task, launch: &mut Launch) -> Result<Agent, LaunchError> 
     if !task.tools.is_empty() {
         own.only_narrows = true;
     }
-    let (mut agent, spec, offered) = build(launch, task.agent.as_deref().unwrap_or("agent"), &own, spec, &offered_by(task))?;
+    let (mut agent, spec, offered) =
+        build(launch, task.agent.as_deref().unwrap_or("agent"), &own, spec, &offered_by(task))?;
     if offered.iter().any(|name| name == AGENT) && !agent.policy.hides(AGENT) {
         if !defined.iter().any(|(name, _)| name == "general-purpose") {
             let description = "searches or works on its own, with your tools".to_owned();
@@ -71,7 +73,8 @@ fn build(
     let mut offered = inherited.to_vec();
     if let Some(named) = definition.tools.as_ref().filter(|named| !named.iter().any(|name| name == "*")) {
         let covers = |name: &String, tool: &str| {
-            name == tool || name.starts_with("mcp__") && tool.starts_with(&format!("{}__", name.trim_end_matches("__*")))
+            name == tool
+                || name.starts_with("mcp__") && tool.starts_with(&format!("{}__", name.trim_end_matches("__*")))
         };
         let outside = |name: &String| name.starts_with("mcp__") || extra.names().contains(&name.as_str());
         offered = named.iter().filter(|name| !outside(name)).map(|name| canonical(name)).collect();
@@ -106,7 +109,9 @@ fn offered_by(task: &Task) -> Vec<String> {
 pub fn without_opt_in_tools(lists: &[String]) -> Vec<String> {
     let is_opt_in = |name: &String| OPT_IN_TOOLS.contains(&canonical(name).as_str());
     let keep = |list: &String| match split_rules(list) {
-        names if names.iter().any(is_opt_in) => names.into_iter().filter(|name| !is_opt_in(name)).collect::<Vec<_>>().join(","),
+        names if names.iter().any(is_opt_in) => {
+            names.into_iter().filter(|name| !is_opt_in(name)).collect::<Vec<_>>().join(",")
+        }
         _ => list.clone(),
     };
     lists.iter().map(keep).collect()
