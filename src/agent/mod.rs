@@ -12,7 +12,7 @@ mod step;
 mod subagent;
 mod turn;
 
-pub use profile::{Agent, Check, Subagent};
+pub use profile::{Agent, Subagent};
 pub use request::Paid;
 pub use run::{Opening, Run};
 pub use runtime::{Halt, Limits, Runtime, Services};

@@ -53,7 +53,8 @@ impl Run {
         run.runtime.redact(&mut setup.arguments, false);
         let setup =
             Some(setup).filter(|setup| Some(setup) != logged.as_ref()).map(|setup| System::Setup(Box::new(setup)));
-        let warnings = opening.warnings.into_iter().map(|warning| Event::notice(Level::Warning, warning));
+        let redactor = &run.runtime.services.redactor;
+        let warnings = opening.warnings.iter().map(|warning| Event::notice(Level::Warning, redactor.redact(warning)));
         run.runtime.record([System::Init(Box::new(init))].into_iter().chain(setup).map(Event::from).chain(warnings))?;
         run.thread().abandon_calls("the process ended")?;
         Ok(run)

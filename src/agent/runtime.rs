@@ -37,6 +37,22 @@ impl Halt {
         self.reason.get().cloned()
     }
 
+    /// Does `work`, unless the halt comes first, or `limit` has passed since `started`.
+    pub async fn race<T>(
+        &self,
+        work: impl Future<Output = T>,
+        started: Instant,
+        limit: Option<Duration>,
+    ) -> Result<T, Stop> {
+        let length = limit.unwrap_or_default();
+        tokio::select! {
+            biased;
+            done = work => Ok(done),
+            stop = self.wait() => Err(stop),
+            () = tokio::time::sleep_until(started + length), if limit.is_some() => Err(self.trigger(Stop::Time(length))),
+        }
+    }
+
     pub async fn wait(&self) -> Stop {
         loop {
             if let Some(stop) = self.reason() {
@@ -101,12 +117,6 @@ impl Runtime {
             return Err(stop);
         }
         let Services { limits, started, halt, .. } = &self.services;
-        let limit = limits.time.unwrap_or_default();
-        tokio::select! {
-            biased;
-            done = work => Ok(done),
-            stop = halt.wait() => Err(stop),
-            () = tokio::time::sleep_until(*started + limit), if limits.time.is_some() => Err(halt.trigger(Stop::Time(limit))),
-        }
+        halt.race(work, *started, limits.time).await
     }
 }

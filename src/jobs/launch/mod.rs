@@ -25,7 +25,7 @@ pub use settings::{Defaults, Settings, narrower};
 use crate::agent::{Agent, Opening, Run, Services};
 use crate::api::{Client, Effort, Model};
 use crate::policy::{Mode, Policy, PolicySpec};
-use crate::session::{Event, Init, LOG_VERSION, Level, LogError, Receipt, Record, Report, Session, State};
+use crate::session::{Event, Init, LOG_VERSION, Level, LogError, Receipt, Record, Report, Session, State, Stop};
 use crate::session::{Log, SessionId, System, store};
 use crate::tools::Toolbox;
 use crate::workspace::{Redactor, Workspace};
@@ -111,6 +111,11 @@ impl Launch {
     pub fn client(&self) -> Result<Client, LaunchError> {
         let credential = self.host.credential.clone().ok_or(LaunchError::NoCredential(self.job))?;
         Client::new(self.settings.endpoint(credential)).map_err(LaunchError::failed)
+    }
+
+    /// Waits for `work` before the run opens, but not past a signal or the time limit.
+    pub async fn unless_halted<T>(&self, work: impl Future<Output = T>) -> Result<T, Stop> {
+        self.host.halt.race(work, self.started, self.settings.limits.time).await
     }
 
     /// Takes an agent definition's choices where no flag made them. Its turn cap only lowers.

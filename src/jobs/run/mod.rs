@@ -5,14 +5,16 @@ mod team;
 mod web;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::launch::{Defaults, Job, Launch, LaunchError, absolute_path, json_argument};
 use crate::api::text_block;
 use crate::policy::Mode;
 use crate::session::{Receipt, Report};
+use crate::tools::mcp::{self, McpConfig, Servers};
 use crate::workspace::Workspace;
 
 /// Arguments that shape the system prompt or the tool definitions.
@@ -46,6 +48,9 @@ pub struct Task {
     /// The answer must match this JSON schema, given as JSON or a file
     #[arg(long, value_name = "SCHEMA", help_heading = "Agent", value_parser = json_argument)]
     pub json_schema: Option<Value>,
+    /// MCP servers, as JSON or a file: {"mcpServers": {"name": {"command", "args"} or {"url"}}}
+    #[arg(long, value_name = "JSON", help_heading = "Agent", value_parser = json_argument)]
+    pub mcp_config: Vec<Value>,
     /// The built-in tools to offer; "" for none [default: Read,Write,Edit,Glob,Grep,Git,Agent]
     #[arg(long, value_name = "NAMES", help_heading = "Permissions")]
     pub tools: Vec<String>,
@@ -74,6 +79,7 @@ impl Job for Task {
             permission_mode: self.permission_mode.filter(|mode| matches!(mode, Mode::Plan | Mode::DontAsk)),
             allowed_tools: Vec::new(),
             add_dir: Vec::new(),
+            mcp_config: Vec::new(),
             ..self
         }
     }
@@ -88,6 +94,7 @@ impl Job for Task {
             added.map_err(|error| LaunchError::Usage(format!("cannot add {}: {error}", folder.display())))?;
         }
         launch.client()?;
+        let servers = self.connect(&mut launch).await?;
         let agent = team::assemble(&self, &mut launch)?;
         launch.opening.replaces_prompt |=
             launch.changed_arguments.iter().any(|name| PROMPT_SHAPING.contains(&name.as_str()));
@@ -101,10 +108,33 @@ impl Job for Task {
             }
             run.converse().await
         };
-        Ok(match outcome.await {
+        let outcome = outcome.await;
+        servers.close().await;
+        Ok(match outcome {
             Ok(report) => run.finish(None, Report { is_answer: true, ..report }),
             Err(stop) => run.finish(Some(stop), Report::default()),
         })
+    }
+}
+
+impl Task {
+    /// Starts the MCP servers, and adds their tools to the host's.
+    async fn connect(&self, launch: &mut Launch) -> Result<Servers, LaunchError> {
+        let mut config = McpConfig::default();
+        for given in &self.mcp_config {
+            let more =
+                McpConfig::deserialize(given).map_err(|error| LaunchError::Usage(format!("--mcp-config: {error}")))?;
+            config.servers.extend(more.servers);
+        }
+        if let Some(redactor) = Arc::get_mut(&mut launch.redactor) {
+            config.secrets().iter().for_each(|secret| redactor.add_value(secret));
+        }
+        // If the run is halted meanwhile, it opens without them and ends at once, with a receipt.
+        let servers = launch.unless_halted(mcp::connect(&config, &launch.workspace)).await.unwrap_or_default();
+        servers.add_to(&mut launch.host.tools);
+        launch.opening.mcp_servers = json!(servers.statuses());
+        launch.opening.warnings.extend(servers.warnings());
+        Ok(servers)
     }
 }
 

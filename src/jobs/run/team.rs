@@ -7,6 +7,7 @@ use super::{Task, web};
 use crate::agent::{Agent, Schema, Subagent};
 use crate::jobs::launch::{Launch, LaunchError, narrower};
 use crate::policy::{PolicySpec, split_rules};
+use crate::tools::sandbox_warning;
 
 const PROMPT: &str = include_str!("../../../prompts/run.md");
 const SUBAGENT_PROMPT: &str = include_str!("../../../prompts/subagent.md");
@@ -88,6 +89,10 @@ fn build(
     let mut agent = launch.agent_under(spec.clone(), label, definition.prompt.clone(), &built_in)?;
     extra.retain(|name| !agent.policy.hides(name));
     agent.tools.extend(&extra);
+    let unsandboxed =
+        agent.tools.names().contains(&"Bash").then(sandbox_warning).flatten().map(|warning| warning.to_string());
+    let warnings = &mut launch.opening.warnings;
+    warnings.extend(unsandboxed.filter(|warning| !warnings.contains(warning)));
     agent.server_tools = web::definitions(&offered, &spec, &agent.policy);
     agent.model = definition.model.as_ref().map_or(agent.model, |name| launch.settings.models.get(name));
     agent.effort = definition.effort.or(agent.effort);
