@@ -54,6 +54,8 @@ pub enum Command {
         #[command(flatten)]
         shared: Shared,
     },
+    #[command(flatten)]
+    Wiki(super::wiki::Command),
 }
 
 /// The flags of every command that uses a model.

@@ -7,6 +7,7 @@ mod drive;
 mod format;
 mod print;
 mod signals;
+mod wiki;
 
 use std::process::ExitCode;
 
@@ -40,5 +41,6 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
             drive::job(job, shared, follow_up)
         }
         Command::Run { prompt, job, shared } => drive::job(job, shared, prompt),
+        Command::Wiki(command) => Ok(command.run()),
     }
 }

@@ -6,6 +6,7 @@ pub mod capture;
 mod keeper;
 pub mod launch;
 pub mod run;
+pub mod wiki_tools;
 
 use launch::{Invocation, Job, LaunchError, Located};
 

@@ -31,8 +31,8 @@ impl Wiki {
 
     fn header_problems(&self, page: &Page) -> Vec<String> {
         let header = page.frontmatter();
-        if let Some(error) = &header.error {
-            return vec![format!("the frontmatter is not valid YAML ({error}); quote values that hold `: `")];
+        if let Some(problem) = page.header_problem() {
+            return vec![format!("{problem}; quote values that hold `: `")];
         }
         if page.path == self.layout.readme() {
             return Vec::new();

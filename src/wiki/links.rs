@@ -76,6 +76,19 @@ impl Wiki {
         slugs.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
 
+    /// The pages that link to `page`.
+    pub fn backlinks(&self, page: &Page) -> Vec<&Page> {
+        let target = Target::Page(page.slug.clone());
+        let linking = |other| self.links(other).iter().any(|link| link.target == target).then_some(other);
+        super::parallel::map(&self.pages, 64, linking).into_iter().flatten().collect()
+    }
+
+    /// The pages that `page` replaced.
+    pub fn predecessors(&self, page: &Page) -> Vec<&Page> {
+        let successor = |old: &Page| self.page(&old.superseded_by()?);
+        self.pages.iter().filter(|old| successor(old).is_some_and(|new| new.slug == page.slug)).collect()
+    }
+
     fn target(&self, page: &Page, link_type: LinkType, written: &str) -> Option<Target> {
         match link_type {
             _ if written.contains("://") || written.contains('\n') || written.starts_with('#') => None,

@@ -2,22 +2,33 @@
 
 mod briefing;
 mod check;
+mod drift;
+mod edit;
 mod file_ref;
 mod frontmatter;
+pub mod health;
+mod history;
 mod layout;
 mod links;
 mod page;
 mod parallel;
+pub mod registry;
+mod search;
 mod topics;
 mod words;
 
 use std::collections::BTreeMap;
 use std::io;
 
+pub use drift::PageDrift;
+pub use edit::Changes;
 pub use file_ref::FileRef;
 pub use frontmatter::Frontmatter;
+pub use history::History;
 pub use layout::{Layout, find_root, slugify};
 pub use page::Page;
+pub use search::{Hit, Query};
+pub use topics::{Topic, Topics};
 
 use crate::workspace::{Workspace, text};
 
@@ -115,12 +126,29 @@ impl Wiki {
         by_slug(name).or_else(by_path).or_else(loosely)
     }
 
+    /// Why `name` finds nothing, with what may have been meant.
+    pub fn no_such_page(&self, name: &str) -> String {
+        let hint = self.nearest_slug(name).map(|near| format!("; did you mean {near}?"));
+        format!("no such page \"{name}\"{}", hint.unwrap_or_default())
+    }
+
     /// The slug that `name` is most likely a mistake for.
     pub fn nearest_slug(&self, name: &str) -> Option<&str> {
         let leaf = |slug: &str| slugify(slug.rsplit('/').next().unwrap_or(slug));
         let wanted = leaf(name);
         let scored = self.pages.iter().map(|page| (strsim::jaro_winkler(&wanted, &leaf(&page.slug)), &page.slug));
         scored.filter(|(score, _)| *score > 0.88).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, slug)| slug.as_str())
+    }
+
+    pub fn root(&self) -> &std::path::Path {
+        self.workspace.root()
+    }
+
+    /// Files that are not among the pages, each with the reason.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let skipped = self.skipped.iter().map(|file| format!("skipped {}: {}", file.path, file.reason));
+        let twins = self.collisions.values().flat_map(|paths| paths[1..].iter().map(|path| (path, &paths[0])));
+        skipped.chain(twins.map(|(path, first)| format!("skipped {path}: {first} has the same slug")))
     }
 
     /// From the root, with no final slash.

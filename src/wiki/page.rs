@@ -22,6 +22,11 @@ impl Page {
         Self { slug, path, text, frontmatter: OnceLock::new(), links: OnceLock::new() }
     }
 
+    /// Another version of this page.
+    pub(super) fn with_text(&self, text: String) -> Self {
+        Self::new(self.slug.clone(), self.path.clone(), text)
+    }
+
     pub fn frontmatter(&self) -> &Frontmatter {
         self.frontmatter.get_or_init(|| Frontmatter::of(&self.text))
     }
@@ -66,7 +71,19 @@ impl Page {
     }
 
     pub fn is_archived(&self) -> bool {
-        self.archived_at().is_some()
+        // Few pages are, and looking for the key is far cheaper than parsing YAML.
+        let header = frontmatter::split(&self.text).map_or("", |split| &self.text[split.yaml]);
+        header.to_ascii_lowercase().contains("archived_at") && self.archived_at().is_some()
+    }
+
+    /// The slug of the page that replaced this one.
+    pub fn superseded_by(&self) -> Option<String> {
+        self.frontmatter().text("superseded_by")
+    }
+
+    /// Why the frontmatter is ignored, if it is.
+    pub fn header_problem(&self) -> Option<String> {
+        self.frontmatter().error.as_ref().map(|error| format!("the frontmatter is not valid YAML ({error})"))
     }
 
     /// Whether the body has nothing but headings and blank lines.

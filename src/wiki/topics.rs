@@ -27,6 +27,10 @@ impl Topic {
         Self { slug: slug.to_owned(), title, description: None, parents: Vec::new() }
     }
 
+    pub fn has_default_title(&self) -> bool {
+        self.title == Self::named(&self.slug).title
+    }
+
     fn of(name: &str, entry: &Value) -> Option<Self> {
         let mut topic = Self::named(&Some(slugify(name)).filter(|slug| !slug.is_empty())?);
         if let Value::Object(keys) = entry {
@@ -105,6 +109,15 @@ impl Wiki {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Topics::default(),
             Err(error) => Topics { error: Some(error.to_string()), ..Topics::default() },
         }
+    }
+
+    /// The pages of each topic that has any, without the archived ones.
+    pub fn pages_by_topic(&self) -> BTreeMap<String, Vec<&Page>> {
+        let mut pages: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for page in self.pages().iter().filter(|page| !page.is_archived()) {
+            page.topics().into_iter().for_each(|topic| pages.entry(topic).or_default().push(page));
+        }
+        pages
     }
 
     /// Every topic that is declared, named as a parent, or used by a page.

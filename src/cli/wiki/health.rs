@@ -1,0 +1,113 @@
+//! `almanac health`.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::Args;
+use serde_json::Value;
+
+use super::{BOLD, SLUG, Which, ago, pages_on_stdin, print, print_json, topic_slug, warn};
+use crate::wiki::health::{Scope, Section};
+use crate::wiki::{Page, Wiki, registry};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Only pages with this topic, or one below it
+    #[arg(long)]
+    topic: Option<String>,
+    /// The age at which a page is stale
+    #[arg(long, value_name = "DURATION", default_value = "90d")]
+    stale: String,
+    /// Only the pages named on stdin, one slug a line
+    #[arg(long)]
+    stdin: bool,
+    /// Exit with 1 if there is any finding
+    #[arg(long)]
+    check: bool,
+    /// First rewrite citations whose lines moved or whose file was renamed, and are otherwise the same
+    #[arg(long)]
+    fix: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    which: Which,
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let workspace = arguments.which.workspace()?;
+    let mut wiki = Wiki::open(&workspace);
+    let named = arguments.stdin.then(|| pages_on_stdin(&wiki)).transpose()?;
+    let named: Option<Vec<_>> = named.map(|(pages, _)| pages.iter().map(|page| page.slug.clone()).collect());
+    let mut failed = false;
+    if arguments.fix {
+        failed = !fix(&wiki, &scope(&wiki, arguments, named.as_deref())?.pages);
+        wiki = Wiki::open(&workspace);
+    }
+    let scope = scope(&wiki, arguments, named.as_deref())?;
+    let drift = wiki.drift(&scope.pages);
+    if drift.history.is_shallow {
+        warn("this clone is shallow, so older drift and page ages are hidden; run `git fetch --unshallow`");
+    }
+    let registry = registry::registered().inspect_err(|error| warn(&error.to_string())).unwrap_or_default();
+    let sections = wiki.health(&scope, &drift, &registry);
+    if arguments.json {
+        let list = |section: &Section| section.rows.iter().map(|row| row.fields.clone()).collect::<Value>();
+        print_json(&sections.iter().map(|section| (section.key, list(section))).collect());
+    } else {
+        print::out_prepared(&sections.iter().map(text).collect::<Vec<_>>().join("\n\n"));
+    }
+    failed |= arguments.check && sections.iter().any(Section::has_findings);
+    Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn scope<'a>(wiki: &'a Wiki, arguments: &Arguments, named: Option<&[String]>) -> Result<Scope<'a>> {
+    let mut topics = None;
+    if let Some(slug) = arguments.topic.as_deref().map(topic_slug).transpose()? {
+        let all = wiki.topics();
+        if all.get(&slug).is_none() {
+            bail!("no such topic \"{slug}\"; `almanac topics` lists them");
+        }
+        topics.insert(all.descendants(&slug)).insert(slug);
+    }
+    let wanted = |page: &&Page| {
+        !page.is_archived()
+            && named.is_none_or(|slugs| slugs.contains(&page.slug))
+            && topics.as_ref().is_none_or(|topics| page.topics().iter().any(|topic| topics.contains(topic)))
+    };
+    Ok(Scope { pages: wiki.pages().iter().filter(wanted).collect(), topics, stale_before: ago(&arguments.stale)? })
+}
+
+/// Whether every page could be written.
+fn fix(wiki: &Wiki, pages: &[&Page]) -> bool {
+    let mut all_written = true;
+    for page in wiki.drift(pages).pages {
+        match wiki.fix_moves(&page) {
+            Ok(moves) => moves
+                .iter()
+                .for_each(|moved| print::err(&format!("fixed {}: {} → {}", page.slug, moved.from, moved.to))),
+            Err(error) => {
+                warn(&error.to_string());
+                all_written = false;
+            }
+        }
+    }
+    all_written
+}
+
+fn text(section: &Section) -> String {
+    let label = print::paint(BOLD, &section.key.replace('_', "-"));
+    if section.rows.is_empty() {
+        return format!("{label} {}", print::paint("32", "(0): (ok)"));
+    }
+    let rows = section
+        .rows
+        .iter()
+        .map(|row| format!("\n  {}{}", print::paint(SLUG, &row.subject), print::visible(&row.detail)));
+    let advice = match section.key {
+        "drifted" => "\n  Correct these pages, or run `almanac refresh`.",
+        "moved" => "\n  `almanac health --fix` rewrites these.",
+        _ => "",
+    };
+    format!("{label} {}:{}{advice}", print::paint("31", &format!("({})", section.rows.len())), rows.collect::<String>())
+}

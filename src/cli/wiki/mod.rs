@@ -1,0 +1,170 @@
+//! The commands that read and organise a wiki. None needs a key, and their flags and output are codealmanac's.
+
+mod health;
+mod search;
+mod show;
+mod tag;
+mod topics;
+
+use std::io::Read;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow, bail};
+use clap::{Args, Subcommand};
+use serde_json::Value;
+
+use super::print;
+use crate::wiki::{self, Page, Wiki, registry};
+use crate::workspace::{Workspace, text};
+
+const MAX_STDIN_BYTES: u64 = 16 << 20;
+const SLUG: &str = "34";
+const DIM: &str = "2";
+const BOLD: &str = "1";
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Find pages by a question, a topic or a file
+    Search(search::Arguments),
+    /// Print a page, or some of its fields
+    Show(show::Arguments),
+    /// List and organise topics
+    Topics(topics::Arguments),
+    /// Add topics to a page
+    Tag(tag::Tag),
+    /// Remove a topic from a page
+    Untag(tag::Untag),
+    /// Report drifted pages, broken links and other problems
+    Health(health::Arguments),
+    /// List the wikis registered in ~/.almanac/registry.json
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+impl Command {
+    pub fn run(self) -> ExitCode {
+        let outcome = match self {
+            Self::Search(arguments) => search::run(&arguments),
+            Self::Show(arguments) => show::run(&arguments),
+            Self::Topics(arguments) => topics::run(&arguments),
+            Self::Tag(arguments) => tag::tag(&arguments),
+            Self::Untag(arguments) => tag::untag(&arguments),
+            Self::Health(arguments) => health::run(&arguments),
+            Self::List { json } => list(json),
+        };
+        outcome.unwrap_or_else(|error| {
+            warn(&format!("{error:#}"));
+            ExitCode::FAILURE
+        })
+    }
+}
+
+/// The wiki that a command works on.
+#[derive(Args, Clone)]
+pub struct Which {
+    /// Use this registered wiki instead of the one here
+    #[arg(long, global = true, value_name = "NAME")]
+    wiki: Option<String>,
+}
+
+impl Which {
+    fn workspace(&self) -> Result<Workspace> {
+        let root = match &self.wiki {
+            Some(name) => match registry::registered()?.into_iter().find(|wiki| wiki.is_named(name)) {
+                Some(wiki) if wiki.is_reachable() => wiki.path,
+                Some(wiki) => bail!("wiki \"{name}\" is no longer at {}", wiki.path.display()),
+                None => bail!("no registered wiki named \"{name}\"; `almanac list` shows them"),
+            },
+            None => wiki::find_root(&std::env::current_dir()?)
+                .context("no .almanac/ found in this directory or any parent; run `almanac bootstrap` first")?,
+        };
+        Workspace::open(&root).with_context(|| format!("cannot open {}", root.display()))
+    }
+
+    fn open(&self) -> Result<Wiki> {
+        let wiki = Wiki::open(&self.workspace()?);
+        wiki.warnings().for_each(|warning| warn(&warning));
+        Ok(wiki)
+    }
+}
+
+fn list(json: bool) -> Result<ExitCode> {
+    let mut wikis = registry::registered()?;
+    wikis.retain(registry::Registered::is_reachable);
+    if json {
+        print_json(&serde_json::to_value(&wikis)?);
+    } else if wikis.is_empty() {
+        print::out("no wikis registered in ~/.almanac/registry.json");
+    } else {
+        let width = wikis.iter().map(|wiki| wiki.name.chars().count()).max().unwrap_or_default();
+        for wiki in wikis {
+            let description = wiki.description.filter(|text| !text.is_empty()).unwrap_or_else(|| "—".to_owned());
+            print::out(&format!("{:width$}  {description}\n{:width$}  {}", wiki.name, "", wiki.path.display()));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn warn(message: &str) {
+    print::err(&format!("almanac: {message}"));
+}
+
+fn print_json(value: &Value) {
+    print::out_prepared(&format!("{value:#}"));
+}
+
+fn find_page<'a>(wiki: &'a Wiki, name: &str) -> Result<&'a Page> {
+    wiki.page(name).ok_or_else(|| anyhow!(wiki.no_such_page(name)))
+}
+
+/// The pages named on stdin, one a line, and the exit code. Each name that is no page is reported.
+fn pages_on_stdin(wiki: &Wiki) -> Result<(Vec<&Page>, ExitCode)> {
+    let mut bytes = Vec::new();
+    std::io::stdin().take(MAX_STDIN_BYTES + 1).read_to_end(&mut bytes).context("cannot read stdin")?;
+    if bytes.len() as u64 > MAX_STDIN_BYTES {
+        bail!("stdin holds more than {MAX_STDIN_BYTES} bytes; it should be one slug a line");
+    }
+    let (mut pages, mut code) = (Vec::new(), ExitCode::SUCCESS);
+    for name in text::decode(&bytes).lines().map(str::trim).filter(|name| !name.is_empty()) {
+        match wiki.page(name) {
+            Some(page) => pages.push(page),
+            None => {
+                warn(&wiki.no_such_page(name));
+                code = ExitCode::FAILURE;
+            }
+        }
+    }
+    Ok((pages, code))
+}
+
+fn topic_slug(name: &str) -> Result<String> {
+    Some(wiki::slugify(name))
+        .filter(|slug| !slug.is_empty())
+        .with_context(|| format!("topic \"{name}\" has no letter or digit"))
+}
+
+/// The time a `duration`, such as `30d`, ago, in epoch seconds.
+fn ago(duration: &str) -> Result<i64> {
+    let written = duration.trim().to_lowercase();
+    let units = [('m', 60), ('h', 3600), ('d', wiki::health::DAY), ('w', 7 * wiki::health::DAY)];
+    let seconds =
+        |(unit, length): (char, i64)| Some(i64::from(written.strip_suffix(unit)?.parse::<u32>().ok()?) * length);
+    let seconds = units.into_iter().find_map(seconds);
+    let seconds =
+        seconds.with_context(|| format!("invalid duration \"{duration}\"; write it as 30m, 12h, 30d or 2w"))?;
+    Ok(jiff::Timestamp::now().as_second() - seconds)
+}
+
+/// `items` with commas between them, or a dash.
+fn listed(items: &[String]) -> String {
+    if items.is_empty() { "—".to_owned() } else { items.join(", ") }
+}
+
+/// A line of a header: `label:`, padded to `width`, then the value.
+fn labelled(label: &str, width: usize, value: &str) -> String {
+    let padding = " ".repeat(width.saturating_sub(label.len() + 1).max(1));
+    format!("{}{padding}{}", print::paint(DIM, &format!("{label}:")), print::visible(value))
+}

@@ -1,0 +1,116 @@
+//! `almanac search`.
+
+use std::cell::LazyCell;
+use std::cmp::Reverse;
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::{BOLD, DIM, SLUG, Which, ago, print, print_json};
+use crate::wiki::{History, Hit, Page, Query, Wiki, slugify};
+
+/// How many hits a terminal shows for a question when no limit is given.
+const SCREENFUL: usize = 10;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A question or some words; "double quotes" inside it make a phrase
+    query: Vec<String>,
+    /// Only pages with this topic; repeat it to demand several
+    #[arg(long)]
+    topic: Vec<String>,
+    /// Only pages that cite this file, a folder above it, or anything in this folder
+    #[arg(long, value_name = "PATH")]
+    mentions: Option<String>,
+    /// Only pages updated within this time, such as 2w
+    #[arg(long, value_name = "DURATION")]
+    since: Option<String>,
+    /// Only pages not updated within this time
+    #[arg(long, value_name = "DURATION")]
+    stale: Option<String>,
+    /// Only pages with no topic
+    #[arg(long)]
+    orphan: bool,
+    /// Only archived pages
+    #[arg(long)]
+    archived: bool,
+    /// Archived pages too
+    #[arg(long)]
+    include_archive: bool,
+    /// At most this many pages
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    which: Which,
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let question = arguments.query.join(" ");
+    let query = Query::parse(&question)?;
+    let since = arguments.since.as_deref().map(ago).transpose()?;
+    let stale = arguments.stale.as_deref().map(ago).transpose()?;
+    let wiki = arguments.which.open()?;
+    let mentioned = arguments.mentions.as_deref().map(|given| mentioned_path(&wiki, given)).transpose()?;
+    let history = LazyCell::new(|| wiki.history());
+    let updated = |page: &Page| wiki.updated_at(page, &history);
+    let wanted = |page: &Page| {
+        (page.is_archived() == arguments.archived || arguments.include_archive && !arguments.archived)
+            && arguments.topic.iter().all(|topic| page.topics().contains(&slugify(topic)))
+            && (!arguments.orphan || page.topics().is_empty())
+            && mentioned.as_ref().is_none_or(|path| !wiki.mentions(page, path).is_empty())
+            && since.is_none_or(|since| updated(page) >= since)
+            && stale.is_none_or(|stale| updated(page) < stale)
+    };
+    let mut hits = wiki.search(&query, wanted);
+    if question.trim().is_empty() {
+        hits = wiki.pages().iter().filter(|page| wanted(page)).map(Hit::whole).collect();
+        hits.sort_by_cached_key(|hit| Reverse(updated(hit.page)));
+    }
+    hits.truncate(arguments.limit.unwrap_or(usize::MAX));
+    if arguments.json {
+        print_json(&hits.iter().map(|hit| record(&wiki, hit.page, &history)).collect());
+    } else if hits.is_empty() {
+        print::err("# 0 results");
+    } else if std::io::stdout().is_terminal() {
+        let shown = if question.trim().is_empty() { hits.len() } else { arguments.limit.unwrap_or(SCREENFUL) };
+        print_for_a_person(&hits, shown, &query);
+    } else {
+        print::out(&hits.iter().map(|hit| hit.page.slug.as_str()).collect::<Vec<_>>().join("\n"));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A path is taken from the root, unless it exists only from the current folder.
+fn mentioned_path(wiki: &Wiki, given: &str) -> Result<String> {
+    let from_here = std::path::absolute(given).ok().filter(|path| path.exists() && !wiki.root().join(given).exists());
+    let given = from_here.as_deref().and_then(std::path::Path::to_str).unwrap_or(given);
+    wiki.path_from_root(given).context("--mentions needs a file or folder in the repository")
+}
+
+fn record(wiki: &Wiki, page: &Page, history: &History) -> Value {
+    json!({
+        "slug": page.slug,
+        "title": page.title(),
+        "updated_at": wiki.updated_at(page, history),
+        "archived_at": page.archived_at(),
+        "superseded_by": page.superseded_by(),
+        "topics": page.topics().into_iter().collect::<std::collections::BTreeSet<_>>(),
+    })
+}
+
+fn print_for_a_person(hits: &[Hit], shown: usize, query: &Query) {
+    for hit in hits.iter().take(shown) {
+        let (slug, title) =
+            (print::paint(SLUG, &hit.page.slug), print::paint(BOLD, &print::one_line(&hit.page.title())));
+        print::out_prepared(&format!("{slug}  {title}\n  {}", print::paint(DIM, &hit.snippet(query))));
+    }
+    if hits.len() > shown {
+        print::out(&format!("{} more; raise --limit to see them", hits.len() - shown));
+    }
+}

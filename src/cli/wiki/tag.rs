@@ -1,0 +1,84 @@
+//! `almanac tag` and `almanac untag`.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::Args;
+
+use super::{Which, find_page, pages_on_stdin, print, topic_slug};
+use crate::wiki::Topic;
+
+#[derive(Args)]
+pub struct Tag {
+    /// The page, then its new topics; with --stdin, only the topics
+    #[arg(required = true, value_name = "PAGE TOPIC")]
+    names: Vec<String>,
+    /// Read the pages from stdin, one slug a line
+    #[arg(long)]
+    stdin: bool,
+    #[command(flatten)]
+    which: Which,
+}
+
+#[derive(Args)]
+pub struct Untag {
+    page: String,
+    topic: String,
+    #[command(flatten)]
+    which: Which,
+}
+
+pub fn tag(arguments: &Tag) -> Result<ExitCode> {
+    let names = &arguments.names[usize::from(!arguments.stdin)..];
+    let wanted = names.iter().map(|name| topic_slug(name)).collect::<Result<Vec<_>>>()?;
+    if wanted.is_empty() {
+        bail!("tag requires at least one topic");
+    }
+    let wiki = arguments.which.open()?;
+    let (mut pages, code) = match arguments.stdin {
+        true => pages_on_stdin(&wiki)?,
+        false => (vec![find_page(&wiki, &arguments.names[0])?], ExitCode::SUCCESS),
+    };
+    let mut seen = std::collections::HashSet::new();
+    pages.retain(|page| seen.insert(&page.slug));
+    let (mut changes, mut report) = (wiki.changes(), Vec::new());
+    for page in &pages {
+        let mut topics = page.topics();
+        let had = topics.len();
+        for slug in &wanted {
+            topics.extend((!topics.contains(slug)).then(|| slug.clone()));
+        }
+        if topics.len() == had {
+            report.push(format!("no change {} (already tagged with {})", page.slug, wanted.join(", ")));
+        } else {
+            changes.set_topics(page, &topics)?;
+            report.push(format!("tagged {}: {}", page.slug, topics[had..].join(", ")));
+        }
+    }
+    let declared = wiki.declared_topics();
+    for slug in wanted.iter().filter(|slug| !pages.is_empty() && declared.get(slug).is_none()) {
+        changes.set_topic(slug, Some(&Topic::named(slug)))?;
+    }
+    changes.save()?;
+    report.iter().for_each(|line| print::out(line));
+    Ok(code)
+}
+
+pub fn untag(arguments: &Untag) -> Result<ExitCode> {
+    let wiki = arguments.which.open()?;
+    let (page, topic) = (find_page(&wiki, &arguments.page)?, topic_slug(&arguments.topic)?);
+    if let Some(problem) = page.header_problem() {
+        bail!("{}: {problem}; correct it first", page.path);
+    }
+    let mut topics = page.topics();
+    if topics.contains(&topic) {
+        topics.retain(|slug| *slug != topic);
+        let mut changes = wiki.changes();
+        changes.set_topics(page, &topics)?;
+        changes.save()?;
+        print::out(&format!("untagged {}: {topic}", page.slug));
+    } else {
+        print::out(&format!("no change {} (not tagged with {topic})", page.slug));
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,184 @@
+//! Which pages the code has outgrown, from git alone.
+//!
+//! A citation is compared with the commit that last changed the page's claims or that citation, whichever is later.
+//! A page with uncommitted claims is taken to be written against the working tree.
+
+mod citations;
+mod confirmation;
+mod lines;
+mod objects;
+mod tracker;
+
+use citations::substance;
+use tracker::Tracker;
+
+use super::edit::EditError;
+use super::file_ref::holds;
+use super::history::History;
+use super::{FileRef, Page, Wiki};
+use crate::workspace::text;
+
+/// Something cited that has changed.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub file: FileRef,
+    pub reason: String,
+    severity: f32,
+    diff: String,
+}
+
+/// A citation that should now read otherwise.
+#[derive(Clone, Debug)]
+pub struct Move {
+    pub from: FileRef,
+    pub to: FileRef,
+}
+
+/// A page with citations that changed, or moved, or both.
+#[derive(Clone, Debug)]
+pub struct PageDrift {
+    pub slug: String,
+    /// From the root.
+    pub path: String,
+    /// Worst first. Empty if its citations only moved.
+    pub findings: Vec<Finding>,
+    moves: Vec<Move>,
+}
+
+impl PageDrift {
+    /// The citations whose text is the same, but elsewhere. Rewriting these hides nothing.
+    pub fn harmless_moves(&self) -> impl Iterator<Item = &Move> {
+        self.moves.iter().filter(|moved| self.findings.iter().all(|finding| finding.file != moved.from))
+    }
+
+    /// Each finding with the diff behind it, in at most `max_bytes`. It is file content, not yet redacted.
+    pub fn diff(&self, max_bytes: usize) -> String {
+        const ABRIDGEMENT_NOTE: usize = 32;
+        let heading = |finding: &Finding| format!("{}: {}\n", finding.file.path, finding.reason);
+        let mut room = max_bytes.saturating_sub(self.findings.iter().map(|finding| heading(finding).len()).sum());
+        // The smallest go first, so that what they leave of their share goes to the largest.
+        let mut by_size: Vec<_> = self.findings.iter().enumerate().collect();
+        by_size.sort_by_key(|(_, finding)| finding.diff.len());
+        let mut sections = vec![String::new(); by_size.len()];
+        for (done, (index, finding)) in by_size.into_iter().enumerate() {
+            let diff = text::abridge(&finding.diff, (room / (sections.len() - done)).saturating_sub(ABRIDGEMENT_NOTE));
+            room = room.saturating_sub(diff.len());
+            sections[index] = heading(finding) + &diff;
+        }
+        text::head(&sections.concat(), max_bytes).to_owned()
+    }
+
+    /// A sentence for whoever is about to trust the page, if it has drifted.
+    pub fn warning(&self) -> Option<String> {
+        const NAMED: usize = 3;
+        let named =
+            self.findings.iter().take(NAMED).map(|finding| format!("{}: {}", finding.file.path, finding.reason));
+        let more = (self.findings.len() > NAMED).then(|| format!("{} more", self.findings.len() - NAMED));
+        let changes = named.chain(more).collect::<Vec<_>>().join("; ");
+        (!changes.is_empty()).then(|| format!("{} has drifted from the code it cites ({changes})", self.slug))
+    }
+
+    fn severity(&self) -> f32 {
+        self.findings.iter().map(|finding| finding.severity).sum()
+    }
+}
+
+/// The state of some pages against the working tree.
+pub struct Drift {
+    /// In the order asked for, without the pages that are up to date.
+    pub pages: Vec<PageDrift>,
+    pub history: History,
+}
+
+impl Wiki {
+    /// The drift of those among `pages` that are not archived.
+    pub fn drift(&self, pages: &[&Page]) -> Drift {
+        self.survey(pages, false)
+    }
+
+    /// Every drifted page, worst first, with its diffs.
+    pub fn drifted_pages(&self) -> Vec<PageDrift> {
+        let mut drifted = self.survey(&self.pages.iter().collect::<Vec<_>>(), true).pages;
+        drifted.retain(|page| !page.findings.is_empty());
+        drifted.sort_by(|a, b| b.severity().total_cmp(&a.severity()));
+        drifted
+    }
+
+    /// Rewrites the page's harmless moves, and returns those that could be written.
+    pub fn fix_moves<'a>(&self, drift: &'a PageDrift) -> Result<Vec<&'a Move>, EditError> {
+        let Some(page) = self.page(&drift.slug) else { return Ok(Vec::new()) };
+        let target = |file: &FileRef| Some(drift.harmless_moves().find(|moved| moved.from == *file)?.to.clone());
+        let fixed = page.with_text(citations::rewrite(page, &self.citations(page), target));
+        let cited = self.file_refs(&fixed);
+        let mut changes = self.changes();
+        changes.set_text(page, fixed.text);
+        changes.save()?;
+        Ok(drift.harmless_moves().filter(|moved| cited.contains(&moved.to)).collect())
+    }
+
+    fn survey(&self, pages: &[&Page], with_diffs: bool) -> Drift {
+        let history = self.history_with_status_of(".");
+        let survey = |pages: &[&Page]| {
+            let Some(mut tracker) = Tracker::new(self, &history.uncommitted, with_diffs) else { return Vec::new() };
+            let live = pages.iter().filter(|page| !page.is_archived());
+            live.filter_map(|page| self.drift_of(page, &history, &mut tracker)).collect()
+        };
+        let pages = if history.is_empty() { Vec::new() } else { super::parallel::chunks(pages, 32, survey) };
+        Drift { pages, history }
+    }
+
+    fn drift_of(&self, page: &Page, history: &History, tracker: &mut Tracker) -> Option<PageDrift> {
+        let cited = self.file_refs(page);
+        cited.first()?;
+        let head = tracker.head(&page.path)?;
+        let earlier = |bytes: Vec<u8>| page.with_text(text::decode(&bytes).into_owned());
+        // The code moved on between a confirmation and its commit, so the committed page is judged instead.
+        let mut overtaken = None;
+        if history.uncommitted.contains(&page.path) && self.confirmation_holds(page) == Some(false) {
+            let stamp = |page: &Page| page.frontmatter().text(confirmation::KEY);
+            overtaken = tracker.objects.read(&head.id).map(earlier).filter(|committed| stamp(committed) != stamp(page));
+        }
+        let versions = history.lineage(&page.path, &head.id);
+        let versions =
+            versions.map_while(|version| Some((&*version.commit, earlier(tracker.objects.read(&version.blob)?))));
+        let baselines = self.baselines(overtaken.as_ref().unwrap_or(page), versions);
+        let mut drift = PageDrift { slug: page.slug.clone(), path: page.path.clone(), findings: vec![], moves: vec![] };
+        for (file, base) in baselines.into_iter().filter(|(file, _)| cited.iter().any(|now| now.path == file.path)) {
+            let outcome = tracker.follow(&file, base);
+            drift
+                .moves
+                .extend(outcome.moved_to.filter(|_| overtaken.is_none()).map(|to| Move { from: file.clone(), to }));
+            let Some(tracker::Change { reason, severity, diff }) = outcome.change else { continue };
+            drift.findings.push(Finding { file, reason, severity, diff });
+        }
+        drift.findings.sort_by(|a, b| b.severity.total_cmp(&a.severity));
+        let outdated = !drift.findings.is_empty() && self.confirmation_holds(page) != Some(true);
+        (outdated || drift.findings.is_empty() && !drift.moves.is_empty()).then_some(drift)
+    }
+
+    /// Each citation with the oldest commit since which it and the page's claims have stood. `versions` go back in time.
+    fn baselines<'a>(&self, page: &Page, versions: impl Iterator<Item = (&'a str, Page)>) -> Vec<(FileRef, &'a str)> {
+        let citations = self.citations(page);
+        let claims = substance(page, &citations);
+        let mut bases = vec![None; citations.len()];
+        let mut standing: Vec<usize> = (0..citations.len()).collect();
+        for (commit, version) in versions {
+            if version.text != page.text {
+                let then = self.citations(&version);
+                if substance(&version, &then) != claims {
+                    break;
+                }
+                standing.retain(|&index| then.get(index).is_some_and(|old| old.file == citations[index].file));
+            }
+            standing.iter().for_each(|&index| bases[index] = Some(commit));
+        }
+        let mut seen = std::collections::HashSet::new();
+        let based = citations.into_iter().zip(bases).filter_map(|(citation, base)| Some((citation.file, base?)));
+        based.filter(|(file, _)| self.is_tracked_for_drift(file) && seen.insert(file.clone())).collect()
+    }
+
+    /// The wiki's own files are not, or each refresh would outdate the pages that cite them.
+    fn is_tracked_for_drift(&self, file: &FileRef) -> bool {
+        !holds(self.layout.folder(), &file.path) && !holds(".almanac", &file.path)
+    }
+}

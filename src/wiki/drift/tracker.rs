@@ -1,0 +1,176 @@
+//! What became of one cited file, folder or range between a commit and the working tree.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::lines::{Comparison, Fate};
+use super::objects::{MAX_BLOB_BYTES, Object, Objects};
+use crate::wiki::file_ref::holds;
+use crate::wiki::{FileRef, Wiki};
+use crate::workspace::git::Git;
+use crate::workspace::text;
+
+/// How bad a change is when its lines cannot be counted: between a small edit and a rewrite.
+const UNCOUNTED: f32 = 0.2;
+
+#[derive(Default)]
+pub struct Outcome {
+    /// Where the citation leads now, if that is elsewhere.
+    pub moved_to: Option<FileRef>,
+    pub change: Option<Change>,
+}
+
+pub struct Change {
+    pub reason: String,
+    /// From 0 to 2: the share of what is cited that changed, doubled for lines, which back a particular claim.
+    pub severity: f32,
+    pub diff: String,
+}
+
+impl Outcome {
+    fn changed(reason: &str, severity: f32) -> Self {
+        Self { moved_to: None, change: Some(Change { reason: reason.to_owned(), severity, diff: String::new() }) }
+    }
+}
+
+pub struct Tracker<'a> {
+    wiki: &'a Wiki,
+    git: Git,
+    pub objects: Objects,
+    uncommitted: &'a HashSet<String>,
+    with_diffs: bool,
+    /// For paths that are gone: the new path, if any, and whether the content is the same.
+    renames: BTreeMap<String, Option<(String, bool)>>,
+    in_head: HashMap<String, Option<Object>>,
+}
+
+impl<'a> Tracker<'a> {
+    pub fn new(wiki: &'a Wiki, uncommitted: &'a HashSet<String>, with_diffs: bool) -> Option<Self> {
+        let git = Git::new(wiki.root());
+        let objects = Objects::open(&git)?;
+        Some(Self { wiki, git, objects, uncommitted, with_diffs, renames: BTreeMap::new(), in_head: HashMap::new() })
+    }
+
+    pub fn head(&mut self, path: &str) -> Option<Object> {
+        self.in_head.entry(path.to_owned()).or_insert_with(|| self.objects.at("HEAD", path)).clone()
+    }
+
+    pub fn follow(&mut self, file: &FileRef, base: &str) -> Outcome {
+        let Some(old) = self.objects.at(base, &file.path) else {
+            return self.head(&file.path).map_or_else(Outcome::default, |_| Outcome::changed("added", UNCOUNTED));
+        };
+        let untouched = !self.uncommitted.iter().any(|path| holds(&file.path, path));
+        if untouched && self.head(&file.path).as_ref() == Some(&old) {
+            return Outcome::default();
+        }
+        if old.is_tree { self.follow_folder(file, base) } else { self.follow_file(file, base, &old) }
+    }
+
+    fn follow_file(&mut self, file: &FileRef, base: &str, old: &Object) -> Outcome {
+        let old = self.objects.read(&old.id);
+        let path = match self.wiki.exists(file) {
+            true => Some(file.path.clone()),
+            false => self.renamed(&file.path, base).or_else(|| self.untracked_twin(&file.path, old.as_deref()?)),
+        };
+        let Some(path) = path else { return Outcome::changed("deleted", 2.0) };
+        let mut now = FileRef { path, lines: file.lines };
+        let mut change = match (old, self.content(&now.path)) {
+            (Some(old), Some(new)) if old == new => None,
+            (Some(old), Some(new)) if !text::decode(&old).contains('\0') => {
+                self.compare(&text::decode(&old), &text::decode(&new), &mut now)
+            }
+            _ => Outcome::changed("changed", UNCOUNTED).change,
+        };
+        if let Some(change) = change.as_mut().filter(|_| now.path != file.path) {
+            change.reason = format!("renamed to {} and {}", now.path, change.reason);
+        }
+        Outcome { moved_to: (now != *file).then_some(now), change }
+    }
+
+    /// The change to what `file` cites, whose lines it renumbers. Lines that never fitted cite the whole file.
+    fn compare(&self, old: &str, new: &str, file: &mut FileRef) -> Option<Change> {
+        let comparison = Comparison::new(old, new);
+        let cited = file.lines.filter(|lines| lines.fits(comparison.old_length()));
+        let (added, removed) = comparison.counts(cited);
+        let share = |of: usize| (added.max(removed) as f32 / of.max(1) as f32).min(1.0);
+        let (reason, severity) = match cited.map(|lines| (lines, comparison.follow(lines))) {
+            None if added + removed == 0 => return None,
+            None => (format!("changed (+{added} -{removed})"), share(comparison.old_length())),
+            Some((_, Fate::Intact(now))) => {
+                file.lines = Some(now);
+                return None;
+            }
+            Some((lines, Fate::Changed(None))) => (format!("{lines} deleted"), 2.0),
+            Some((lines, Fate::Changed(Some(now)))) => {
+                file.lines = Some(now);
+                let place = if now == lines { String::new() } else { format!(", now {now}") };
+                (format!("{lines} changed{place}"), 1.0 + share(lines.last - lines.first + 1))
+            }
+        };
+        Some(Change { reason, severity, diff: if self.with_diffs { comparison.unified(cited) } else { String::new() } })
+    }
+
+    /// A committed file is read from git, so that checkout filters make no difference.
+    fn content(&mut self, path: &str) -> Option<Vec<u8>> {
+        match self.head(path).filter(|_| !self.uncommitted.contains(path)) {
+            Some(object) => self.objects.read(&object.id),
+            None => self.wiki.workspace.resolve(path).ok()?.read(MAX_BLOB_BYTES).ok(),
+        }
+    }
+
+    fn follow_folder(&mut self, folder: &FileRef, base: &str) -> Outcome {
+        if self.wiki.exists(folder) {
+            let listing = ["diff", "--no-ext-diff", "--no-textconv", "--relative", "--stat=200", base, "--"];
+            let list = || self.git.text(listing.into_iter().chain([&*format!(":(literal){}", folder.path)])).ok();
+            let diff = self.with_diffs.then(list).flatten().map(|list| list + "\n").unwrap_or_default();
+            let change = Change { reason: "files in it changed".to_owned(), severity: UNCOUNTED / 2.0, diff };
+            return Outcome { moved_to: None, change: Some(change) };
+        }
+        self.learn_renames(base);
+        let stem = folder.path.trim_end_matches('/');
+        let inside: Vec<_> = self.renames.iter().filter(|(path, _)| holds(stem, path)).collect();
+        let new_home = |(old, new): &(&String, &Option<(String, bool)>)| {
+            Some(new.as_ref()?.0.strip_suffix(&old[stem.len()..])?.to_owned())
+        };
+        let Some(home) = inside.iter().find_map(new_home) else { return Outcome::changed("deleted", 2.0) };
+        let whole =
+            inside.iter().all(|entry| new_home(entry).as_ref() == Some(&home) && matches!(entry.1, Some((_, true))));
+        let path = home + &folder.path[stem.len()..];
+        let change = Outcome::changed(&format!("renamed to {path} and files in it changed"), UNCOUNTED).change;
+        Outcome { moved_to: Some(FileRef { path, lines: None }), change: change.filter(|_| !whole) }
+    }
+
+    fn renamed(&mut self, path: &str, base: &str) -> Option<String> {
+        if !self.renames.contains_key(path) {
+            self.learn_renames(base);
+        }
+        Some(self.renames.get(path)?.clone()?.0)
+    }
+
+    fn learn_renames(&mut self, base: &str) {
+        let arguments = "diff --no-ext-diff --relative --name-status -z -M -l5000 --diff-filter=RD".split(' ');
+        let listing = self.git.text(arguments.chain([base, "--"])).unwrap_or_default();
+        let mut fields = listing.split('\0');
+        while let (Some(status), Some(old)) = (fields.next(), fields.next()) {
+            let new = status.starts_with('R').then(|| fields.next()).flatten();
+            self.renames.insert(old.to_owned(), new.map(|new| (new.to_owned(), status == "R100")));
+        }
+    }
+
+    /// Where a file went that was moved without telling git: the one untracked file with its content, or its name.
+    fn untracked_twin(&mut self, path: &str, old: &[u8]) -> Option<String> {
+        let content = self.head(path).and_then(|object| self.objects.read(&object.id));
+        let content = content.as_deref().unwrap_or(old);
+        let file = |other: &str| self.wiki.workspace.resolve(other).ok();
+        let same_content = |other: &str| {
+            let bytes = file(other).and_then(|file| file.read(content.len() as u64).ok());
+            !content.is_empty() && bytes.as_deref() == Some(content)
+        };
+        let same_name = |other: &str| other != path && other.rsplit('/').next() == path.rsplit('/').next();
+        let tests: [&dyn Fn(&str) -> bool; 2] = [&same_content, &same_name];
+        let twins = tests.map(|test| self.uncommitted.iter().filter(|other| test(other)).collect::<Vec<_>>());
+        twins.into_iter().find_map(|mut twins| {
+            twins.retain(|other| self.head(other).is_none());
+            if let [only] = twins[..] { Some(only.clone()) } else { None }
+        })
+    }
+}

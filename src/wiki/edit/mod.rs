@@ -1,0 +1,140 @@
+//! Changes to pages and topics. Each is worked out in full, and read back, before any file is written.
+
+mod topics_file;
+mod yaml;
+
+use std::io;
+
+use yaml::Block;
+
+use super::frontmatter::{self, Frontmatter};
+use super::topics::{Topic, Topics};
+use super::{MAX_PAGE_BYTES, Page, Wiki};
+use crate::workspace::text;
+
+#[derive(Debug, thiserror::Error)]
+pub enum EditError {
+    #[error("{path} has invalid YAML ({error}); correct it first")]
+    Invalid { path: String, error: String },
+    #[error("the YAML in {0} has a shape that cannot be changed safely; edit it by hand")]
+    Shape(String),
+    #[error("{0} changed meanwhile, or is not UTF-8; save it as UTF-8 and try again")]
+    Differs(String),
+    #[error("cannot write {path}: {error}")]
+    Io { path: String, error: io::Error },
+}
+
+/// Edits that are not yet on disk.
+pub struct Changes<'a> {
+    wiki: &'a Wiki,
+    /// Path, text as read, text as wanted.
+    files: Vec<(String, String, String)>,
+}
+
+impl Wiki {
+    pub fn changes(&self) -> Changes<'_> {
+        Changes { wiki: self, files: Vec::new() }
+    }
+}
+
+impl Changes<'_> {
+    pub fn set_text(&mut self, page: &Page, text: String) {
+        self.files.push((page.path.clone(), page.text.clone(), text));
+    }
+
+    /// Gives `page` these topics: some added, some removed, or one renamed.
+    pub fn set_topics(&mut self, page: &Page, topics: &[String]) -> Result<(), EditError> {
+        let edit = |block: Block, text: &str| block.set_slugs(text, "topics", &page.topics(), topics);
+        let text = edit_header(&page.path, &page.text, "topics", edit)?;
+        if frontmatter::slugs(&Frontmatter::of(&text).keys, "topics") != topics {
+            return Err(EditError::Shape(page.path.clone()));
+        }
+        self.set_text(page, text);
+        Ok(())
+    }
+
+    /// Declares, changes or, given `None`, removes the topic `slug` in `topics.yaml`.
+    pub fn set_topic(&mut self, slug: &str, topic: Option<&Topic>) -> Result<(), EditError> {
+        let path = self.wiki.layout.topics_file();
+        let index = self.files.iter().position(|(known, ..)| *known == path).unwrap_or_else(|| {
+            let text = self.wiki.read(&path).unwrap_or_default();
+            self.files.push((path.clone(), text.clone(), text));
+            self.files.len() - 1
+        });
+        let text = &mut self.files[index].2;
+        let declared = Topics::parse(text);
+        if declared.error.is_none() && declared.get(slug) == topic {
+            return Ok(());
+        }
+        *text = topics_file::replace(text, slug, topic).ok_or(match declared.error {
+            Some(error) => EditError::Invalid { path, error },
+            None => EditError::Shape(path),
+        })?;
+        Ok(())
+    }
+
+    pub fn save(self) -> Result<(), EditError> {
+        let mut writes = Vec::new();
+        for (path, old, new) in self.files.iter().filter(|(_, old, new)| old != new) {
+            let failed = |error| EditError::Io { path: path.clone(), error };
+            let file = self.wiki.workspace.resolve(path).map_err(|error| failed(error.into()))?;
+            let bytes = match file.read(MAX_PAGE_BYTES) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+                read => read.map_err(failed)?,
+            };
+            writes.push((file, spliced(&bytes, old, new).ok_or_else(|| EditError::Differs(path.clone()))?));
+        }
+        writes.into_iter().try_for_each(|(file, bytes)| {
+            file.write(&bytes).map_err(|error| EditError::Io { path: file.to_string(), error })
+        })
+    }
+}
+
+/// `bytes`, which read as `old`, made to read as `new`. A byte-order mark and all after the change stay as they are.
+fn spliced(bytes: &[u8], old: &str, new: &str) -> Option<Vec<u8>> {
+    let same_end = old.bytes().rev().zip(new.bytes().rev()).take_while(|(a, b)| a == b).count();
+    let (mark, rest) = bytes.split_at(if bytes.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 });
+    let end = rest.strip_prefix(&old.as_bytes()[..old.len() - same_end])?;
+    let edited = [mark, &new.as_bytes()[..new.len() - same_end], end].concat();
+    (text::decode(&edited) == new && std::str::from_utf8(&edited[..edited.len() - end.len()]).is_ok()).then_some(edited)
+}
+
+/// The page `text` with `key` set to the string `value`.
+pub fn with_key(path: &str, text: &str, key: &str, value: &str) -> Result<String, EditError> {
+    let edit = |block: Block, text: &str| block.set(text, key, &yaml::scalar(value));
+    // A header that is invalid already cannot be read back, but still takes a line.
+    match frontmatter::split(text).filter(|_| Frontmatter::of(text).error.is_some()) {
+        Some(split) => Ok(edit(Block { span: split.yaml, column: 0 }, text)),
+        None => edit_header(path, text, key, edit),
+    }
+}
+
+/// The page `text` without `key` and its value, and without a header that this leaves empty.
+pub fn without_key(text: &str, key: &str) -> String {
+    let Some(split) = frontmatter::split(text) else { return text.to_owned() };
+    let entry = Block { span: split.yaml.clone(), column: 0 }.entry(text, key);
+    match entry.map(|entry| yaml::whole_lines(text, entry.key.start..entry.value.end)) {
+        Some(lines) if lines == split.yaml => text[split.body..].to_owned(),
+        Some(lines) => yaml::splice(text, lines, ""),
+        None => text.to_owned(),
+    }
+}
+
+/// Applies `edit` to the header, made if need be, and refuses the result if any key but `key` changed.
+fn edit_header(path: &str, text: &str, key: &str, edit: impl Fn(Block, &str) -> String) -> Result<String, EditError> {
+    let before = Frontmatter::of(text);
+    if let Some(error) = before.error {
+        return Err(EditError::Invalid { path: path.to_owned(), error });
+    }
+    let fence = format!("---{}", yaml::newline(text));
+    let (text, span) = match frontmatter::split(text) {
+        Some(split) => (text.to_owned(), split.yaml),
+        None => (format!("{fence}{fence}{text}"), fence.len()..fence.len()),
+    };
+    let column = yaml::content_lines(&text, span.clone()).next().map_or(0, |(_, line)| yaml::indent(line));
+    let edited = edit(Block { span, column }, &text);
+    let after = Frontmatter::of(&edited);
+    let is_other = |(name, _): &(&String, _)| !name.eq_ignore_ascii_case(key);
+    let intact = after.error.is_none() && after.keys.iter().filter(is_other).eq(before.keys.iter().filter(is_other));
+    if intact { Ok(edited) } else { Err(EditError::Shape(path.to_owned())) }
+}

@@ -1,0 +1,163 @@
+//! The health report. Its first eight lists, and their fields, are codealmanac's.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde_json::{Value, json};
+
+use super::drift::Drift;
+use super::links::Target;
+use super::registry::Registered;
+use super::{Page, Wiki, parallel};
+
+pub const DAY: i64 = 86_400;
+
+/// What to report on.
+pub struct Scope<'a> {
+    /// Not archived.
+    pub pages: Vec<&'a Page>,
+    /// `None` for all.
+    pub topics: Option<BTreeSet<String>>,
+    /// Pages last updated before this, in epoch seconds, are stale.
+    pub stale_before: i64,
+}
+
+pub struct Section {
+    pub key: &'static str,
+    pub rows: Vec<Row>,
+}
+
+pub struct Row {
+    pub fields: Value,
+    pub subject: String,
+    /// What follows the subject in a line of text.
+    pub detail: String,
+}
+
+impl Section {
+    /// Citations that only moved are advice: the page is still true.
+    pub fn has_findings(&self) -> bool {
+        self.key != "moved" && !self.rows.is_empty()
+    }
+}
+
+fn row(subject: &str, detail: String, fields: Value) -> Row {
+    Row { fields, subject: subject.to_owned(), detail }
+}
+
+fn bare(slug: &str) -> Row {
+    row(slug, String::new(), json!({"slug": slug}))
+}
+
+impl Wiki {
+    pub fn health(&self, scope: &Scope, drift: &Drift, registry: &[Registered]) -> Vec<Section> {
+        let each = |find: &(dyn Fn(&Page) -> Vec<Row> + Sync)| {
+            parallel::map(&scope.pages, 64, |page| find(page)).into_iter().flatten().collect()
+        };
+        let those = |test: fn(&Page) -> bool| {
+            scope.pages.iter().filter(|page| test(page)).map(|page| bare(&page.slug)).collect()
+        };
+        let sections = [
+            ("orphans", those(|page| page.topics().is_empty())),
+            ("stale", each(&|page| self.stale(page, scope, drift).into_iter().collect())),
+            ("dead_refs", each(&|page| self.dead_refs(page))),
+            ("broken_links", each(&|page| self.broken_links(page))),
+            ("broken_xwiki", each(&|page| self.broken_xwiki(page, registry))),
+            ("empty_topics", self.empty_topics(scope)),
+            ("empty_pages", those(Page::is_empty)),
+            ("slug_collisions", self.slug_collisions()),
+            ("drifted", drifted(drift)),
+            ("moved", moved(drift)),
+            ("invalid_files", self.invalid_files(scope)),
+        ];
+        sections.into_iter().map(|(key, rows)| Section { key, rows }).collect()
+    }
+
+    fn stale(&self, page: &Page, scope: &Scope, drift: &Drift) -> Option<Row> {
+        let updated = self.updated_at(page, &drift.history);
+        let days = (jiff::Timestamp::now().as_second() - updated) / DAY;
+        let fields = json!({"slug": page.slug, "days_since_update": days});
+        (updated < scope.stale_before).then(|| row(&page.slug, format!("     ({days} days)"), fields))
+    }
+
+    fn dead_refs(&self, page: &Page) -> Vec<Row> {
+        let dead: BTreeSet<_> =
+            self.file_refs(page).into_iter().filter(|file| !self.exists(file)).map(|file| file.path).collect();
+        let dead_row =
+            |path| row(&page.slug, format!("  references {path} (missing)"), json!({"slug": page.slug, "path": path}));
+        dead.iter().map(dead_row).collect()
+    }
+
+    fn broken_links(&self, page: &Page) -> Vec<Row> {
+        let broken_row = |target: String| {
+            let fields = json!({"source_slug": page.slug, "target_slug": target});
+            row(&page.slug, format!(" → {target} (target does not exist)"), fields)
+        };
+        self.links_out(page).into_iter().filter(|slug| self.page(slug).is_none()).map(broken_row).collect()
+    }
+
+    fn broken_xwiki(&self, page: &Page, registry: &[Registered]) -> Vec<Row> {
+        let reachable = |name: &str| registry.iter().any(|wiki| wiki.is_named(name) && wiki.is_reachable());
+        let broken_row = |(wiki, target): (&str, &str)| {
+            let fields = json!({"source_slug": page.slug, "target_wiki": wiki, "target_slug": target});
+            row(&page.slug, format!(" → {wiki}:{target} (wiki unregistered or unreachable)"), fields)
+        };
+        self.other_wiki_links(page).into_iter().filter(|(wiki, _)| !reachable(wiki)).map(broken_row).collect()
+    }
+
+    /// The page's links to other wikis, as wiki and slug.
+    pub fn other_wiki_links<'a>(&self, page: &'a Page) -> BTreeSet<(&'a str, &'a str)> {
+        let links = self.links(page).iter().filter_map(|link| match &link.target {
+            Target::OtherWiki { wiki, slug } => Some((wiki.as_str(), slug.as_str())),
+            Target::Page(_) | Target::File(_) => None,
+        });
+        links.collect()
+    }
+
+    fn empty_topics(&self, scope: &Scope) -> Vec<Row> {
+        let used: HashSet<_> = self.pages.iter().flat_map(Page::topics).collect();
+        let wanted = |slug: &String| scope.topics.as_ref().is_none_or(|topics| topics.contains(slug));
+        let topics = self.topics();
+        topics
+            .iter()
+            .filter(|topic| !used.contains(&topic.slug) && wanted(&topic.slug))
+            .map(|topic| bare(&topic.slug))
+            .collect()
+    }
+
+    fn slug_collisions(&self) -> Vec<Row> {
+        let collision_row = |(slug, paths): (&String, &Vec<String>)| {
+            let paths: Vec<_> = paths.iter().map(|path| &path[self.pages_folder().len() + 1..]).collect();
+            row(slug, format!(": {}", paths.join(", ")), json!({"slug": slug, "paths": paths}))
+        };
+        self.collisions.iter().map(collision_row).collect()
+    }
+
+    fn invalid_files(&self, scope: &Scope) -> Vec<Row> {
+        let invalid = |path: &str, reason: String| {
+            row(path, format!(": {reason}"), json!({"slug": self.layout.slug_of(path), "path": path, "reason": reason}))
+        };
+        let headers = scope.pages.iter().filter_map(|page| Some(invalid(&page.path, page.header_problem()?)));
+        let skipped = self.skipped.iter().map(|file| invalid(&file.path, file.reason.clone()));
+        let topics =
+            self.declared_topics().problems().into_iter().map(|reason| invalid(&self.layout.topics_file(), reason));
+        headers.chain(skipped).chain(topics).collect()
+    }
+}
+
+fn drifted(drift: &Drift) -> Vec<Row> {
+    let findings = drift.pages.iter().flat_map(|page| page.findings.iter().map(move |finding| (&page.slug, finding)));
+    let rows = findings.map(|(slug, finding)| {
+        let (path, reason) = (&finding.file.path, &finding.reason);
+        row(slug, format!("  {path}: {reason}"), json!({"slug": slug, "path": path, "reason": reason}))
+    });
+    rows.collect()
+}
+
+fn moved(drift: &Drift) -> Vec<Row> {
+    let moves = drift.pages.iter().flat_map(|page| page.harmless_moves().map(move |moved| (&page.slug, moved)));
+    let rows = moves.map(|(slug, moved)| {
+        let (from, to) = (moved.from.to_string(), moved.to.to_string());
+        row(slug, format!("  {from} → {to}"), json!({"slug": slug, "from": from, "to": to}))
+    });
+    rows.collect()
+}

@@ -1,0 +1,91 @@
+//! Ranked search. Every call scans the pages, so there is no index to go stale.
+
+mod query;
+mod rank;
+mod scan;
+
+use query::Matcher;
+pub use query::{Query, QueryTooLong, STOP_WORDS};
+use rank::{Ranker, Score};
+use scan::Scan;
+
+use super::{FileRef, Page, Wiki, parallel};
+use crate::workspace::text;
+
+/// A page that lacks some of the terms is shown only with this share of the best score, and of the query.
+const LEAST_SCORE: f32 = 0.45;
+const LEAST_COVERAGE: f32 = 0.2;
+const SNIPPET_BYTES: usize = 240;
+
+pub struct Hit<'a> {
+    pub page: &'a Page,
+    line: Option<usize>,
+}
+
+impl<'a> Hit<'a> {
+    pub fn whole(page: &'a Page) -> Self {
+        Self { page, line: None }
+    }
+
+    /// The passage that answers `query` best, or else the page's summary, on one line.
+    pub fn snippet(&self, query: &Query) -> String {
+        let passage = self.line.map_or_else(|| self.page.gist(), |line| passage_at(&self.page.text, line, query));
+        match text::head(&passage, SNIPPET_BYTES) {
+            cut if cut.len() < passage.len() => format!("{}…", cut.rsplit_once(' ').map_or(cut, |(words, _)| words)),
+            _ => passage,
+        }
+    }
+}
+
+/// The rest of the paragraph from the line at `start`; in a long line, from the sentence with the most terms.
+fn passage_at(text: &str, start: usize, query: &Query) -> String {
+    let line = text[start..].lines().next().unwrap_or_default();
+    let mut matcher = Matcher::new(query);
+    let (mut at, mut best) = (0, (0, 0));
+    for sentence in line.split_inclusive(". ").flat_map(|sentence| sentence.split_inclusive('。')) {
+        let mut terms = std::collections::HashSet::new();
+        super::words::each(sentence, |_, span| {
+            terms.extend(matcher.terms(&sentence[span]).iter().map(|found| found.0))
+        });
+        if terms.len() > best.0 {
+            best = (terms.len(), at);
+        }
+        at += sentence.len();
+    }
+    let paragraph = text[start + best.1..].lines().take_while(|line| !line.trim().is_empty()).take(4);
+    paragraph.flat_map(str::split_whitespace).take(SNIPPET_BYTES).collect::<Vec<_>>().join(" ")
+}
+
+impl Wiki {
+    /// The pages that `wanted` accepts and that answer `query`, best first, without weak matches.
+    pub fn search(&self, query: &Query, wanted: impl Fn(&Page) -> bool) -> Vec<Hit<'_>> {
+        let scans = parallel::chunks(&self.pages, 48, |pages| {
+            let mut matcher = Matcher::new(query);
+            pages.iter().map(|page| Scan::of(page, &mut matcher)).collect()
+        });
+        let ranker = Ranker::new(query, &scans);
+        let scores = parallel::map(&scans, 256, |scan| ranker.score(scan));
+        let relevant = |score: &Score| score.value > 0.0 && (score.has_every_term || score.coverage >= LEAST_COVERAGE);
+        let mut ranked: Vec<_> = self.pages.iter().zip(scores).filter(|(_, score)| relevant(score)).collect();
+        ranked.sort_by(|a, b| b.1.value.total_cmp(&a.1.value));
+        let (mut hits, mut best) = (Vec::new(), 0.0_f32);
+        for (page, score) in ranked {
+            if (score.has_every_term || score.value >= best * LEAST_SCORE) && wanted(page) {
+                best = best.max(score.value);
+                hits.push(Hit { page, line: score.line });
+            }
+        }
+        hits
+    }
+
+    /// The citations by which `page` concerns `path`: of it, of a folder above it, or of anything in it.
+    pub fn mentions(&self, page: &Page, path: &str) -> Vec<FileRef> {
+        self.file_refs(page).into_iter().filter(|file| file.concerns(path)).collect()
+    }
+
+    /// A path as a user or an agent gives it, absolute or with a line number, as a path from the root.
+    pub fn path_from_root(&self, given: &str) -> Option<String> {
+        let inside = std::path::Path::new(given).is_absolute().then(|| self.workspace.resolve(given).ok()).flatten();
+        Some(FileRef::parse(&inside.map_or_else(|| given.to_owned(), |path| path.to_string()))?.path)
+    }
+}
