@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use clap::{ArgAction, Args, Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::format::OutputFormat;
 use crate::jobs::bootstrap::Bootstrap;
@@ -11,7 +13,7 @@ use crate::jobs::launch::{Options, Selection};
 use crate::jobs::run::Task;
 
 #[derive(Parser)]
-#[command(name = "almanac", version, args_conflicts_with_subcommands = true, arg_required_else_help = true)]
+#[command(name = "almanac", version, arg_required_else_help = true)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -54,6 +56,12 @@ pub enum Command {
         #[command(flatten)]
         shared: Shared,
     },
+    /// List this repository's sessions with outcome and cost, or prune old ones
+    Sessions(super::sessions::Flags),
+    /// Replay a session's output, or show what each turn cost
+    Log(super::log::Flags),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
     #[command(flatten)]
     Wiki(super::wiki::Command),
 }
@@ -76,6 +84,24 @@ pub struct Shared {
     pub selection: Selection,
 }
 
+impl Arguments {
+    /// Those of this process. Wrong usage ends it.
+    pub fn read() -> Self {
+        let mut program = Self::command();
+        let matches = program.get_matches_mut();
+        // Before a command, the flags of a bare `--resume` would be accepted and then lost.
+        let misplaced = program.get_arguments().find(|argument| {
+            !argument.is_global_set()
+                && matches.value_source(argument.get_id().as_str()) == Some(ValueSource::CommandLine)
+        });
+        if let (Some(argument), Some(command)) = (misplaced, matches.subcommand_name()) {
+            let message = format!("`{argument}` goes after the command: almanac {command} {argument}");
+            program.error(ErrorKind::ArgumentConflict, message).exit();
+        }
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+}
+
 impl Shared {
     /// A positional argument is a follow-up when an earlier session is asked for, and a path otherwise.
     pub fn follow_up_or(&self, given: Option<PathBuf>) -> (Option<String>, Option<PathBuf>) {
@@ -90,7 +116,7 @@ impl Shared {
 pub fn no_such_command(word: Option<&str>) -> String {
     let Some(word) = word else { return "give a command, or --resume SESSION; `almanac --help` lists them".to_owned() };
     let likeness = |name: &String| strsim::jaro_winkler(&word.to_lowercase(), name);
-    let program = <Arguments as clap::CommandFactory>::command();
+    let program = Arguments::command();
     let names = program.get_subcommands().map(|command| command.get_name().to_owned());
     match names.filter(|name| likeness(name) > 0.8).max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
         Some(name) if !word.contains(' ') => format!("there is no command `{word}`; did you mean `almanac {name}`?"),

@@ -5,14 +5,16 @@ mod asker;
 mod diagnostics;
 mod drive;
 mod format;
+mod log;
 mod print;
+mod sessions;
 mod signals;
 mod wiki;
 
 use std::process::ExitCode;
 
 use arguments::{Arguments, Command};
-use clap::Parser;
+use clap::CommandFactory;
 
 use crate::jobs::launch::LaunchError;
 
@@ -20,7 +22,7 @@ const WRONG_USAGE: u8 = 2;
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments = Arguments::read();
     diagnostics::start(arguments.verbose);
     dispatch(arguments).unwrap_or_else(|error| {
         print::err(&format!("error: {error:#}"));
@@ -41,6 +43,14 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
             drive::job(job, shared, follow_up)
         }
         Command::Run { prompt, job, shared } => drive::job(job, shared, prompt),
+        Command::Sessions(flags) => sessions::run(flags),
+        Command::Log(flags) => log::run(flags),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "almanac", &mut script);
+            print::out(String::from_utf8_lossy(&script).trim_end());
+            Ok(ExitCode::SUCCESS)
+        }
         Command::Wiki(command) => Ok(command.run()),
     }
 }

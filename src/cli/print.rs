@@ -46,6 +46,21 @@ pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// Prints rows in columns, the first row in bold. The columns from `numbers` are aligned to the right.
+pub fn table<const N: usize>(rows: &[[String; N]], numbers: std::ops::Range<usize>) {
+    let rows: Vec<[String; N]> = rows.iter().map(|row| row.each_ref().map(|cell| one_line(&visible(cell)))).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    for (index, row) in rows.iter().enumerate() {
+        let pad = |(column, cell): (usize, &String)| match numbers.contains(&column) {
+            true => format!("{cell:>0$}", widths[column]),
+            false => format!("{cell:0$}", widths[column]),
+        };
+        let line = row.iter().enumerate().map(pad).collect::<Vec<_>>().join("  ");
+        if index == 0 { out_prepared(&paint("1", line.trim_end())) } else { out(line.trim_end()) }
+    }
+}
+
 fn write_line(mut stream: impl Write, line: &str) {
     // A reader that went away, as `head` does, must not stop the work or the log.
     let _ = stream.write_all(format!("{line}\n").as_bytes()).and_then(|()| stream.flush());

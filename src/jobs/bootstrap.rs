@@ -14,6 +14,7 @@ const PROMPT: &str = include_str!("../../prompts/bootstrap.md");
 
 #[derive(Clone, Default, Serialize, Deserialize, clap::Args)]
 #[serde(default)]
+#[group(skip)]
 pub struct Bootstrap {
     /// Go ahead although the wiki has pages. They are kept, and may be edited
     #[arg(long)]

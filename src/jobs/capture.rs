@@ -15,6 +15,7 @@ const PROMPT: &str = include_str!("../../prompts/writer.md");
 
 #[derive(Clone, Default, Serialize, Deserialize, clap::Args)]
 #[serde(default)]
+#[group(skip)]
 pub struct Capture {
     #[arg(skip)]
     pub transcript: Option<PathBuf>,

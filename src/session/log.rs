@@ -76,6 +76,13 @@ fn check_version(first_line: &str, name: &str) -> Result<(), LogError> {
     }
 }
 
+pub(super) fn lock(file: &File, name: &str) -> Result<(), LogError> {
+    file.try_lock().map_err(|error| match error {
+        TryLockError::WouldBlock => LogError::Busy(name.to_owned()),
+        TryLockError::Error(error) => LogError::Io(name.to_owned(), error),
+    })
+}
+
 /// The one writer of a log. Its lock dies with the process.
 pub struct Log {
     pub path: RepoPath,
@@ -90,10 +97,7 @@ impl Log {
         let name = path.to_string();
         let io_error = |error| LogError::Io(name.clone(), error);
         let file = path.open_private().map_err(io_error)?;
-        file.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => LogError::Busy(name.clone()),
-            TryLockError::Error(error) => io_error(error),
-        })?;
+        lock(&file, &name)?;
         let contents = Contents::read(&file, &name)?;
         if contents.torn_bytes > 0 {
             file.set_len(contents.whole_bytes).map_err(io_error)?;

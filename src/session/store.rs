@@ -1,11 +1,11 @@
 //! Where a repository's logs are kept, and how one is found.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::time::SystemTime;
 
-use super::log::Contents;
+use super::log::{Contents, lock};
 use super::{Log, LogError, SessionId};
 use crate::workspace::{RepoPath, Workspace, text};
 
@@ -36,6 +36,21 @@ pub fn read(workspace: &Workspace, id: &SessionId) -> Result<Contents, LogError>
     let path = path(workspace, id)?;
     let name = path.to_string();
     Contents::read(&path.open().map_err(|error| LogError::Io(name.clone(), error))?, &name)
+}
+
+/// Whether a process is writing the session now.
+pub fn is_running(workspace: &Workspace, id: &SessionId) -> bool {
+    let file = path(workspace, id).ok().and_then(|path| path.open().ok());
+    file.is_some_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// Deletes a session's log, unless a process is writing it.
+pub fn remove(workspace: &Workspace, id: &SessionId) -> Result<(), LogError> {
+    let path = path(workspace, id)?;
+    let io_error = |error| LogError::Io(path.to_string(), error);
+    let file = path.open().map_err(io_error)?;
+    lock(&file, &path.to_string())?;
+    path.remove().map_err(io_error)
 }
 
 /// The command that began a session, from its log's first line alone.

@@ -5,7 +5,7 @@ mod receipt;
 mod spinner;
 
 use progress::Progress;
-pub use receipt::cost;
+pub use receipt::{cost, cost_to};
 pub use spinner::Spinner;
 
 use super::print;
@@ -96,7 +96,7 @@ impl Formatter {
 }
 
 /// JSON already escapes the ASCII controls but DEL. The rest are escaped too, so printing changes nothing.
-fn json_line(record: &Record) -> String {
+pub fn json_line(record: &impl serde::Serialize) -> String {
     let line = serde_json::to_string(record).unwrap_or_default();
     if !line.contains(print::steers_a_terminal) {
         return line;

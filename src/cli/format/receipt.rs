@@ -8,7 +8,11 @@ use crate::workspace::text::{count, head};
 const MAX_LISTED: usize = 10;
 
 pub fn cost(total: Option<Money>) -> String {
-    total.map_or_else(|| "unknown".to_owned(), |cost| cost.to_string())
+    cost_to(3, total)
+}
+
+pub fn cost_to(decimals: usize, total: Option<Money>) -> String {
+    total.map_or_else(|| "unknown".to_owned(), |cost| format!("{cost:.decimals$}"))
 }
 
 pub fn line(receipt: &Receipt, session: &str) -> String {

@@ -19,7 +19,7 @@ use tokio::time::Instant;
 pub use grant::Grant;
 pub use invocation::{Host, Invocation, Located};
 pub use options::{Options, Wait, absolute_path, json_argument, typed};
-pub use selection::{Selection, workspace_at};
+pub use selection::{Selection, records_of, workspace_at};
 pub use settings::{Defaults, Settings, narrower};
 
 use crate::agent::{Agent, Opening, Run, Services};

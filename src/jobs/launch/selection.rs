@@ -68,9 +68,7 @@ impl Selection {
                 "--session-id goes with --resume or --continue only to name a --fork-session".into(),
             ));
         }
-        let named_file = self.resume.as_ref().map(|given| folder.join(given)).filter(|path| path.is_file());
-        let named_file =
-            named_file.filter(|_| self.resume.as_ref().is_some_and(|given| given.contains(['/', '\\', '.'])));
+        let named_file = self.resume.as_deref().and_then(|given| log_file(folder, given));
         let workspace = workspace_at(named_file.as_deref().and_then(repository_of_log).as_deref().unwrap_or(folder))?;
         let (earlier, mut inherited) = match (&named_file, &self.resume) {
             (Some(path), _) => {
@@ -118,6 +116,24 @@ impl Selection {
     }
 }
 
+/// The records of the session that `given` names as `--resume` would, or of the latest.
+pub fn records_of(folder: &Path, given: Option<&str>) -> Result<Vec<Record>, LaunchError> {
+    if let Some(path) = given.and_then(|given| log_file(folder, given)) {
+        return Ok(store::read_file(&path)?.records);
+    }
+    let workspace = workspace_at(folder)?;
+    let id = match given {
+        Some(prefix) => store::find(&workspace, prefix)?,
+        None => latest(&workspace, None)?,
+    };
+    Ok(store::read(&workspace, &id)?.records)
+}
+
+/// The file that `given` names, if it is a path and not an ID.
+fn log_file(folder: &Path, given: &str) -> Option<PathBuf> {
+    Some(folder.join(given)).filter(|path| given.contains(['/', '\\', '.']) && path.is_file())
+}
+
 /// The repository that a log lies in, if it still lies in one. A downloaded log goes on in the current one.
 fn repository_of_log(log: &Path) -> Option<PathBuf> {
     let log = log.canonicalize().ok()?;
@@ -131,5 +147,5 @@ fn latest(workspace: &Workspace, job: Option<&str>) -> Result<SessionId, LaunchE
     let mut begun = sessions.filter_map(|id| Some((store::job_of(workspace, &id)?, id)));
     let found = begun.find(|(began_as, _)| job.is_none_or(|job| job == began_as));
     let kind = job.map(|job| format!("`{job}` ")).unwrap_or_default();
-    found.map(|(_, id)| id).ok_or_else(|| LaunchError::Failed(format!("there is no {kind}session here to continue")))
+    found.map(|(_, id)| id).ok_or_else(|| LaunchError::Failed(format!("there is no {kind}session in this repository")))
 }
