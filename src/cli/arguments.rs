@@ -47,6 +47,11 @@ pub enum Command {
         #[command(flatten)]
         shared: Shared,
     },
+    /// Capture each Claude Code session when it ends
+    Hook {
+        #[command(subcommand)]
+        action: super::hook::Action,
+    },
     /// Run an agent on any prompt, in any folder
     Run {
         /// What to do; `-` reads it from stdin

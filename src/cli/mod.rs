@@ -5,6 +5,7 @@ mod asker;
 mod diagnostics;
 mod drive;
 mod format;
+mod hook;
 mod log;
 mod print;
 mod sessions;
@@ -42,6 +43,7 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
             job.transcript = transcript.map(std::path::absolute).transpose()?;
             drive::job(job, shared, follow_up)
         }
+        Command::Hook { action } => hook::perform(action),
         Command::Run { prompt, job, shared } => drive::job(job, shared, prompt),
         Command::Sessions(flags) => sessions::run(flags),
         Command::Log(flags) => log::run(flags),

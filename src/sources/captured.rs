@@ -92,7 +92,7 @@ impl Captured {
 }
 
 /// In git's own folder, which no commit can write to; without git, among the user's files.
-fn file_for(root: &Path) -> Result<PathBuf, SourceError> {
+pub(super) fn file_for(root: &Path) -> Result<PathBuf, SourceError> {
     let name = |key: &str| format!("captured-{}", &text::digest(key.as_bytes())[..12]);
     match Git::new(root).text(["rev-parse", "--git-common-dir", "--show-prefix"]) {
         Ok(answer) => {

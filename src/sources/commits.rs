@@ -30,10 +30,15 @@ struct Commit {
     files: Vec<String>,
 }
 
-/// Records `commit`, or else `HEAD`, as captured. Without git or a commit there is nothing to record.
-pub fn set_commit_position(workspace: &Workspace, commit: Option<&str>) -> Result<(), SourceError> {
+/// Lets a new wiki's captures start after `HEAD`. A position that exists is kept.
+pub fn start_commit_position(workspace: &Workspace) -> Result<(), SourceError> {
+    position(workspace).map_or_else(|| set_commit_position(workspace, "HEAD"), |_| Ok(()))
+}
+
+/// Records `commit` as captured, if this clone has it.
+pub fn set_commit_position(workspace: &Workspace, commit: &str) -> Result<(), SourceError> {
     let git = Git::new(workspace.root());
-    let Some(id) = resolve(&git, commit.unwrap_or("HEAD")) else { return Ok(()) };
+    let Some(id) = resolve(&git, commit) else { return Ok(()) };
     // A capture that is resumed late must not undo the ones that ran meanwhile.
     if position(workspace).is_some_and(|now| is_ancestor(&git, &id, &now) && is_ancestor(&git, &now, "HEAD")) {
         return Ok(());

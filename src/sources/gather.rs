@@ -20,7 +20,7 @@ pub enum Wanted {
 
 pub struct Gatherer<'a> {
     workspace: &'a Workspace,
-    redactor: Redactor,
+    redactor: &'a Redactor,
     places: Places,
     captured: Captured,
     /// Trouble that does not stop the capture.
@@ -32,8 +32,8 @@ pub struct Gatherer<'a> {
 }
 
 impl<'a> Gatherer<'a> {
-    pub fn new(workspace: &'a Workspace, captured: Captured) -> Self {
-        let (redactor, places) = (Redactor::new(workspace), Places::of(workspace.root()));
+    pub fn new(workspace: &'a Workspace, redactor: &'a Redactor, captured: Captured) -> Self {
+        let places = Places::of(workspace.root());
         Self { workspace, redactor, places, captured, warnings: Vec::new(), bytes_read: 0, spent: Vec::new() }
     }
 
@@ -41,7 +41,7 @@ impl<'a> Gatherer<'a> {
         let source = match wanted {
             Wanted::File(path) => self.file(path)?,
             Wanted::Session(id) => self.file(&discover::find_session(id)?)?,
-            Wanted::Commits(since) => commits::commits(self.workspace, since.as_deref(), wiki_folders, &self.redactor)?,
+            Wanted::Commits(since) => commits::commits(self.workspace, since.as_deref(), wiki_folders, self.redactor)?,
             Wanted::Anything => {
                 let sessions = self.sessions();
                 return if sessions.is_empty() {
@@ -70,7 +70,7 @@ impl<'a> Gatherer<'a> {
         }
         // Taken first: if the file grows while it is read, it no longer matches.
         let state = Mark::of_state(&path);
-        let transcript = Transcript::read(&path, &self.redactor)?;
+        let transcript = Transcript::read(&path, self.redactor)?;
         if transcript.damaged_lines > 0 {
             let lines = text::count(transcript.damaged_lines, "damaged line");
             self.warnings.push(format!("skipped {lines} in {}", path.display()));

@@ -1,28 +1,32 @@
-//! One capture at a time on a wiki. The operating system frees the lock when its process ends, however it ends.
+//! One writer at a time on a wiki. The operating system frees the lock when its process ends, however it ends.
 
 use std::fs::{File, TryLockError};
-use std::io;
+use std::path::{Path, PathBuf};
 
-use super::SourceError;
-use crate::workspace::Workspace;
+use super::{SourceError, captured};
 
-const LOCK_FILE: &str = ".almanac/.capture-lock";
-
-pub struct CaptureLock {
-    _file: File,
+/// It lies beside the record of what was captured, and so covers every worktree.
+pub struct WikiLock {
+    file: File,
+    path: PathBuf,
 }
 
-impl CaptureLock {
-    /// The lock, unless another capture holds it.
-    pub fn try_take(workspace: &Workspace) -> Result<Option<Self>, SourceError> {
-        let take = || -> io::Result<_> {
-            let file = workspace.resolve(LOCK_FILE)?.open_private()?;
-            match file.try_lock() {
-                Ok(()) => Ok(Some(Self { _file: file })),
-                Err(TryLockError::WouldBlock) => Ok(None),
-                Err(TryLockError::Error(error)) => Err(error),
-            }
-        };
-        take().map_err(|error| SourceError::Write(LOCK_FILE.into(), error))
+impl WikiLock {
+    /// Opens the lock without taking it.
+    pub fn open(root: &Path) -> Result<Self, SourceError> {
+        let path = captured::file_for(root)?.with_extension("lock");
+        match std::fs::create_dir_all(path.parent().unwrap_or(root)).and_then(|()| File::create(&path)) {
+            Ok(file) => Ok(Self { file, path }),
+            Err(error) => Err(SourceError::Write(path, error)),
+        }
+    }
+
+    /// Whether it was free. It is then held until it is dropped.
+    pub fn try_take(&self) -> Result<bool, SourceError> {
+        match self.file.try_lock() {
+            Ok(()) => Ok(true),
+            Err(TryLockError::WouldBlock) => Ok(false),
+            Err(TryLockError::Error(error)) => Err(SourceError::Write(self.path.clone(), error)),
+        }
     }
 }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Captured, Mark, SourceError, set_commit_position};
+use super::commits::set_commit_position;
+use super::{Captured, Mark, SourceError};
 use crate::workspace::{Workspace, text};
 
 /// What is new in one session, one file of notes or one range of commits.
@@ -40,6 +41,8 @@ impl Source {
 #[derive(Default)]
 pub struct Part {
     pub text: String,
+    /// Its sources, in a few words each.
+    pub titles: Vec<String>,
     pub touched: Vec<String>,
     pub progress: Progress,
 }
@@ -58,7 +61,7 @@ impl Progress {
     /// Moves the positions past the part. Only a capture that succeeded calls this.
     pub fn record(&self, workspace: &Workspace) -> Result<(), SourceError> {
         Captured::record(workspace.root(), &self.marks)?;
-        self.commit.as_deref().map_or(Ok(()), |commit| set_commit_position(workspace, Some(commit)))
+        self.commit.as_deref().map_or(Ok(()), |commit| set_commit_position(workspace, commit))
     }
 }
 
@@ -98,7 +101,7 @@ pub fn into_parts(sources: Vec<Source>, bytes: usize) -> Vec<Part> {
 }
 
 /// `text` in pieces of at most `bytes` bytes, ending at a line or a word where there is one.
-fn pieces(mut text: &str, bytes: usize) -> impl Iterator<Item = &str> {
+pub(super) fn pieces(mut text: &str, bytes: usize) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let most = text::head(text, bytes.max(4));
         let gap = most.rfind('\n').or(most.rfind(' ')).filter(|gap| most.len() < text.len() && *gap > bytes / 2);
@@ -110,6 +113,7 @@ fn pieces(mut text: &str, bytes: usize) -> impl Iterator<Item = &str> {
 
 impl Part {
     fn open(&mut self, source: &Source, context: &str) {
+        self.titles.push(format!("{} ({})", source.name, source.about));
         self.progress.files.extend(source.file.iter().map(|(path, _)| path.clone()));
         let number =
             source.file.iter().map(|_| format!(" number=\"{}\"", self.progress.files.len())).collect::<String>();

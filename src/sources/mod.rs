@@ -15,10 +15,10 @@ use std::io;
 use std::path::PathBuf;
 
 pub use captured::{Captured, Mark};
-pub use commits::set_commit_position;
+pub use commits::start_commit_position;
 pub use discover::claude_dir;
 pub use gather::{Gatherer, Wanted};
-pub use lock::CaptureLock;
+pub use lock::WikiLock;
 pub use material::{Part, Progress, into_parts};
 pub use places::Places;
 pub use survey::{Survey, is_untouched_starter};

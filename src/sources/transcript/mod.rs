@@ -19,9 +19,12 @@ use self::entry::{Entries, Entry, Kind};
 pub use self::excerpt::excerpt;
 use self::file::Lines;
 use super::SourceError;
+use super::material::pieces;
 use crate::workspace::{Redactor, text};
 
 const MAX_NOTES_BYTES: u64 = 16 * 1024 * 1024;
+/// A longer one is split, so that a capture can stop and go on inside it.
+const PARAGRAPH_BYTES: usize = 8000;
 
 /// How far into a file its folder is looked for.
 const HEAD_LINES: usize = 200;
@@ -118,9 +121,8 @@ impl Transcript {
         // Redacted whole, since a private key can span paragraphs.
         let notes = redactor.redact(&text::decode(&bytes)).lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
         let mut entries = Entries::new(redactor);
-        for paragraph in notes.split("\n\n") {
+        for paragraph in notes.split("\n\n").flat_map(|paragraph| pieces(paragraph, PARAGRAPH_BYTES)) {
             entries.say(Kind::Note, paragraph);
-            entries.line += paragraph.matches('\n').count() + 2;
         }
         let bytes = bytes.len() as u64;
         Ok(Self { kind: "notes", cwd: None, date: None, entries: entries.list, bytes, damaged_lines: 0 })

@@ -1,0 +1,69 @@
+//! The tool with which the writer reads what condensing left out of a transcript.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::agent::Agent;
+use crate::policy::Access;
+use crate::sources::{Captured, Mark, Places, excerpt};
+use crate::tools::{Context, Output, Tool, ToolError};
+
+/// The transcripts of the part in hand.
+#[derive(Clone, Default)]
+pub struct Transcripts {
+    files: Arc<Mutex<Vec<PathBuf>>>,
+}
+
+impl Transcripts {
+    pub fn add_to(&self, agent: &mut Agent) {
+        if !agent.policy.hides(Self::NAME) {
+            agent.tools.add(self.clone());
+        }
+    }
+
+    pub fn show(&self, files: &[PathBuf]) {
+        *self.files.lock().unwrap_or_else(PoisonError::into_inner) = files.to_vec();
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Input {
+    /// The number after L in a label
+    line: usize,
+    /// The source's number; default 1
+    source: Option<usize>,
+    /// Bytes of that line to pass over
+    skip: Option<usize>,
+}
+
+impl Tool for Transcripts {
+    const NAME: &'static str = "Transcript";
+    type Input = Input;
+
+    fn description(&self) -> String {
+        "Shows a coding session in full from a label such as [tools L40]: the calls, their output, and text marked as \
+         omitted. Use it only when a page depends on the missing detail. For a commit, use Git."
+            .to_owned()
+    }
+
+    fn access(&self, _: &Input, _: &Context) -> Result<Access, ToolError> {
+        Ok(Access::Nothing)
+    }
+
+    async fn call(&self, input: Input, cx: &Context) -> Result<Output, ToolError> {
+        let index = input.source.unwrap_or(1).wrapping_sub(1);
+        let path = self.files.lock().unwrap_or_else(PoisonError::into_inner).get(index).cloned();
+        let path = path.ok_or_else(|| ToolError::new("No source has that number; use the one in its <source> tag."))?;
+        let (root, redactor) = (cx.workspace.root().to_owned(), cx.redactor.clone());
+        let read = move || {
+            // On a resume the path is a log's word, and a log may come from a stranger.
+            Captured::load(&root).ok().filter(|captured| captured.contains(Mark::of_consent(&path)) && path.is_file())?;
+            excerpt(&path, input.line, input.skip.unwrap_or(0), &redactor, &Places::of(&root)).ok()
+        };
+        let page = tokio::task::spawn_blocking(read).await.ok().flatten();
+        page.map(Output::text).ok_or_else(|| ToolError::new("That transcript cannot be read here; go on with what you have."))
+    }
+}

@@ -1,0 +1,142 @@
+//! `capture`: a writer and its reviewer fold new material into the wiki, one part at a time, each in a fresh context.
+
+mod dry_run;
+mod fetch;
+mod plan;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use self::fetch::Transcripts;
+use self::plan::Plan;
+use super::keeper;
+use super::launch::{Defaults, Job, Launch, LaunchError};
+use crate::agent::Run;
+use crate::api::{Money, text_block};
+use crate::session::{Event, Level, Receipt, Report, Stop, System};
+use crate::sources::{Captured, Mark, Progress};
+use crate::wiki::Wiki;
+use crate::workspace::Workspace;
+
+const PROMPT: &str = include_str!("../../../prompts/writer.md");
+
+#[derive(Clone, Default, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+pub struct Capture {
+    #[arg(skip)]
+    pub transcript: Option<PathBuf>,
+    /// Capture the Claude Code or Codex session with this ID, or a unique prefix of it
+    #[arg(long, visible_alias = "session", value_name = "ID", conflicts_with_all = ["transcript", "earlier"])]
+    from_session: Option<String>,
+    /// Capture the commits since the last capture, and no coding session
+    #[arg(long, conflicts_with_all = ["transcript", "from_session", "earlier"])]
+    commits: bool,
+    /// Capture the commits after this revision
+    #[arg(long, value_name = "REV", conflicts_with_all = ["transcript", "from_session", "earlier"])]
+    since: Option<String>,
+    /// Send sessions and notes although they were captured before
+    #[arg(long, conflicts_with_all = ["commits", "since", "earlier"])]
+    again: bool,
+    /// Print what would be sent and an estimate of its cost. Needs no key and changes nothing
+    #[arg(long, conflicts_with_all = ["earlier", "session_id"])]
+    dry_run: bool,
+}
+
+/// Logged with the first message of each part.
+#[derive(Serialize, Deserialize)]
+struct Begun {
+    capturing: Progress,
+    /// Whether parts were left after it.
+    more: bool,
+    /// Whether the user named the transcript.
+    named: bool,
+}
+
+impl Job for Capture {
+    const NAME: &'static str = "capture";
+    const DEFAULTS: Defaults = Defaults { turns: 150, ..Defaults::WIKI };
+
+    fn harmless(self, _: &Workspace) -> Self {
+        Self { transcript: None, from_session: None, ..self }
+    }
+
+    async fn run(self, mut launch: Launch) -> Result<Receipt, LaunchError> {
+        if self.dry_run {
+            let plan = Plan::make(&self, &launch, &[])?;
+            return dry_run::report(launch, &plan);
+        }
+        launch.client()?;
+        let turn = keeper::take_turn(&launch).await?;
+        let begun: Vec<Begun> = launch.state.notes().collect();
+        let mut plan = if turn.is_ok() { Plan::make(&self, &launch, &begun)? } else { Plan::default() };
+        launch.opening.warnings.append(&mut plan.warnings);
+        Captured::record(launch.workspace.root(), &plan.spent).map_err(LaunchError::failed)?;
+        if turn.is_ok() && plan.parts.is_empty() && !launch.has_task() {
+            return Ok(keeper::nothing_to_do(launch, "nothing new to capture".to_owned()));
+        }
+
+        let wiki = Wiki::open(&launch.workspace);
+        if !Wiki::exists_in(launch.workspace.root()) {
+            wiki.scaffold().map_err(|error| LaunchError::Failed(format!("cannot set up the wiki: {error}")))?;
+        }
+        let transcripts = Transcripts::default();
+        let mut agent = keeper::reviewed_writer(&launch, &wiki, PROMPT)?;
+        transcripts.add_to(&mut agent);
+        let follow_up = launch.words.take();
+        let run = launch.open(agent)?;
+        let outcome = match &turn {
+            Ok(_lock) => write(&run, &transcripts, begun.last(), follow_up, &plan).await,
+            Err(stop) => Err(stop.clone()),
+        };
+        Ok(keeper::finish(&run, outcome))
+    }
+}
+
+/// Finishes the part that an earlier invocation began, then does the plan's. Each moves the positions as it succeeds.
+async fn write(
+    run: &Run,
+    transcripts: &Transcripts,
+    begun: Option<&Begun>,
+    follow_up: Option<String>,
+    plan: &Plan,
+) -> Result<Report, Stop> {
+    let workspace = &run.runtime.services.workspace;
+    let finish_part = async |progress: &Progress, follow_up| {
+        transcripts.show(&progress.files);
+        let report = keeper::converse(run, follow_up).await?;
+        progress.record(workspace).map_err(Stop::failed)?;
+        Ok::<_, Stop>(report)
+    };
+    let mut report = None;
+    if run.has_task() {
+        report = Some(finish_part(&begun.map(|part| part.capturing.clone()).unwrap_or_default(), follow_up).await?);
+    }
+    for (index, part) in plan.parts.iter().enumerate() {
+        if report.is_some() {
+            check_allowance(run)?;
+        }
+        let consents: Vec<Mark> = part.progress.files.iter().map(|path| Mark::of_consent(path)).collect();
+        Captured::record(workspace.root(), &consents).map_err(Stop::failed)?;
+        let note = Begun { capturing: part.progress.clone(), more: index + 1 < plan.parts.len(), named: plan.named };
+        let events = [System::Note { data: json!(note) }.into(), Event::notice(Level::Info, plan.describe(index))];
+        run.begin(vec![text_block(plan.message(part, &Wiki::open(workspace)))], events)?;
+        let last = finish_part(&part.progress, None).await?;
+        let earlier = report.map(|report: Report| report.problems).unwrap_or_default();
+        let problems = earlier.into_iter().filter(|problem| !last.problems.contains(problem));
+        report = Some(Report { problems: problems.chain(last.problems.clone()).collect(), ..last });
+    }
+    Ok(report.unwrap_or_default())
+}
+
+/// A part begun with little left would be told to wrap up at once, and then count as captured.
+fn check_allowance(run: &Run) -> Result<(), Stop> {
+    let (limits, session) = (&run.runtime.services.limits, run.runtime.session());
+    let is_nearly_spent = |cap: &Money| session.state.capped_spending().times(4) > cap.times(3);
+    match limits.dollars.filter(is_nearly_spent) {
+        Some(cap) => Err(Stop::Budget(cap)),
+        None if u64::from(session.state.capped_turns()) * 4 > u64::from(limits.turns) * 3 => Err(Stop::Turns(limits.turns)),
+        None => Ok(()),
+    }
+}
