@@ -6,7 +6,7 @@ use super::keeper::{self, INDEX_BYTES};
 use super::launch::{Defaults, Job, Launch, LaunchError};
 use crate::api::text_block;
 use crate::session::{Receipt, Report, Stop};
-use crate::sources::{Survey, is_untouched_starter};
+use crate::sources::{Survey, is_untouched_starter, start_commit_position};
 use crate::wiki::Wiki;
 use crate::workspace::text::count;
 
@@ -35,6 +35,7 @@ impl Job for Bootstrap {
         if std::env::home_dir().is_some_and(|home| home == launch.workspace.root()) {
             return Err(LaunchError::failed("this is your home folder; run `almanac bootstrap` in a repository"));
         }
+        let _turn = keeper::take_turn(&launch).await?.map_err(LaunchError::failed)?;
         let wiki = Wiki::open(&launch.workspace);
         let written = written_pages(&wiki);
         if written > 0 && !self.force && !launch.has_task() {
@@ -44,6 +45,7 @@ impl Job for Bootstrap {
             )));
         }
         wiki.scaffold().map_err(|error| LaunchError::Failed(format!("cannot set up the wiki: {error}")))?;
+        start_commit_position(&launch.workspace).map_err(LaunchError::failed)?;
         if self.offline {
             return write_starters(launch, &wiki);
         }

@@ -1,11 +1,13 @@
 //! What the wiki jobs share: a writer held to the wiki, its reviewer, the closing check and the count of pages.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::launch::{Launch, LaunchError};
 use crate::agent::{Agent, Run, Subagent};
 use crate::api::text_block;
 use crate::session::{Origin, Receipt, Report, Stop};
+use crate::sources::WikiLock;
 use crate::wiki::Wiki;
 use crate::workspace::text::abridge;
 
@@ -14,6 +16,7 @@ const REVIEWER_PROMPT: &str = include_str!("../../prompts/reviewer.md");
 const READING_TOOLS: [&str; 4] = ["Read", "Glob", "Grep", "Git"];
 const REVIEWER_TURNS: u32 = 20;
 const CONVENTIONS_BYTES: usize = 8000;
+const LOCK_POLL: Duration = Duration::from_millis(100);
 pub const INDEX_BYTES: usize = 16_000;
 
 /// An agent that may write only the wiki. `role` opens its system prompt.
@@ -49,6 +52,21 @@ fn conventions(launch: &Launch, wiki: &Wiki) -> String {
          <conventions>\n{}\n</conventions>\n",
         abridge(readme.trim(), CONVENTIONS_BYTES)
     )
+}
+
+/// Waits until no other job is writing this wiki. The inner error is a signal or the time limit, which came first.
+pub async fn take_turn(launch: &Launch) -> Result<Result<WikiLock, Stop>, LaunchError> {
+    let lock = WikiLock::open(launch.workspace.root()).map_err(LaunchError::failed)?;
+    let is_ours = || lock.try_take().map_err(LaunchError::failed);
+    if !is_ours()? {
+        launch.warn_now("another almanac is writing this wiki; waiting for it");
+        while !is_ours()? {
+            if let Err(stop) = launch.unless_halted(tokio::time::sleep(LOCK_POLL)).await {
+                return Ok(Err(stop));
+            }
+        }
+    }
+    Ok(Ok(lock))
 }
 
 /// Runs the writer to its end, after adding the user's follow-up if there is one.

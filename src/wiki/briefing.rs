@@ -9,6 +9,12 @@ use crate::workspace::text;
 const GIST_BYTES: usize = 160;
 
 impl Wiki {
+    /// Whether `root` has a wiki, and not merely the logs of other commands.
+    pub fn exists_in(root: &std::path::Path) -> bool {
+        let layout = Layout::of(root);
+        root.join(layout.pages_folder()).is_dir() || root.join(layout.readme()).is_file()
+    }
+
     /// Writes whichever of the README, `topics.yaml` and `.almanac/.gitignore` is missing.
     pub fn scaffold(&self) -> io::Result<()> {
         for (path, content) in [

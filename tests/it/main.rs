@@ -1,4 +1,5 @@
 //! End-to-end tests: the real binary, real files, and real HTTP on loopback.
 
+mod capture;
 mod fake_api;
 mod support;

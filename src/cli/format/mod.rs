@@ -5,7 +5,7 @@ mod receipt;
 mod spinner;
 
 use progress::Progress;
-pub use receipt::{cost, cost_to};
+pub use receipt::{cost, cost_to, line as receipt_line};
 pub use spinner::Spinner;
 
 use super::print;

@@ -107,7 +107,9 @@ mod tests {
 
     #[test]
     fn the_block_comes_and_goes_without_touching_the_rest() {
-        for original in ["", "# Rules\n", "\u{feff}# Rules\r\n\r\n", "no final newline", "See `<!-- almanac:start -->`.\n"] {
+        for original in
+            ["", "# Rules\n", "\u{feff}# Rules\r\n\r\n", "no final newline", "See `<!-- almanac:start -->`.\n"]
+        {
             let added = with_block(original, "one\ntwo\n").unwrap();
             assert!(added.starts_with(original) && added.contains(&format!("one{}two", line_ending(original))));
             assert_eq!(with_block(&with_block(&added, "older").unwrap(), "one\ntwo").unwrap(), added);

@@ -58,7 +58,8 @@ pub fn perform(action: Action) -> Result<ExitCode> {
 
 fn install(with_guide: bool) -> Result<()> {
     let program = std::env::current_exe()?;
-    let program = program.to_str().context("this program's path is not Unicode")?.replace(std::path::MAIN_SEPARATOR, "/");
+    let program =
+        program.to_str().context("this program's path is not Unicode")?.replace(std::path::MAIN_SEPARATOR, "/");
     let command = shlex::try_join([program.as_str()].into_iter().chain(settings::ARGUMENTS))?;
     let file = SettingsFile::read()?;
     let changed = settings::with_hook(&file.text, &command).with_context(|| file.unusable())?;
@@ -116,7 +117,7 @@ fn status() -> Result<()> {
         Stage::Running => "killed before it ended; `almanac capture --continue` there finishes it",
         Stage::Ended => &last.outcome,
     };
-    let time = last.time.to_zoned(jiff::tz::TimeZone::system());
+    let time = jiff::tz::TimeZone::system().to_datetime(last.time);
     print::out(&format!("last capture: {} in {}\n{outcome}", time.strftime("%F %R"), last.root.display()));
     Ok(())
 }
@@ -138,7 +139,10 @@ impl SettingsFile {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
         };
-        Ok(Self { path, text: if text.trim_matches(['\u{feff}', ' ', '\r', '\n']).is_empty() { "{}\n".to_owned() } else { text } })
+        Ok(Self {
+            path,
+            text: if text.trim_matches(['\u{feff}', ' ', '\r', '\n']).is_empty() { "{}\n".to_owned() } else { text },
+        })
     }
 
     fn unusable(&self) -> String {

@@ -34,7 +34,10 @@ pub fn daily_cap() -> Result<Money> {
 }
 
 pub fn detach() -> Result<()> {
-    if [INSIDE_MARKER, "CODEALMANAC_INTERNAL_SESSION"].iter().any(|name| std::env::var_os(name).is_some_and(|value| value == "1")) {
+    if [INSIDE_MARKER, "CODEALMANAC_INTERNAL_SESSION"]
+        .iter()
+        .any(|name| std::env::var_os(name).is_some_and(|value| value == "1"))
+    {
         return Ok(());
     }
     // One value, without waiting for the pipe to close.
@@ -46,8 +49,14 @@ pub fn detach() -> Result<()> {
         return Ok(());
     }
     let name = uuid::Uuid::new_v4().to_string();
-    let entry =
-        Entry { time: Timestamp::now(), root, transcript, stage: Stage::Waiting, cost: Money::ZERO, outcome: String::new() };
+    let entry = Entry {
+        time: Timestamp::now(),
+        root,
+        transcript,
+        stage: Stage::Waiting,
+        cost: Money::ZERO,
+        outcome: String::new(),
+    };
     Journal::of_user()?.save(&name, &entry)?;
 
     let mut worker = almanac()?;
@@ -79,7 +88,8 @@ fn capture(journal: &Journal, name: &str, entry: &mut Entry) -> Result<String> {
     if left < Money::cents(1) {
         return Ok(format!("skipped at the daily cap of {cap:.2}; `almanac capture` takes up what was left"));
     }
-    let settings = Settings::load(&workspace_at(&entry.root)?, Options::default(), Options::default(), Capture::DEFAULTS);
+    let settings =
+        Settings::load(&workspace_at(&entry.root)?, Options::default(), Options::default(), Capture::DEFAULTS);
     let limits = settings.map_err(|error| anyhow!(error))?.limits;
     let allowed = limits.dollars.map_or(left, |own| own.min(left));
     (entry.stage, entry.time, entry.cost) = (Stage::Running, Timestamp::now(), allowed);
@@ -87,7 +97,9 @@ fn capture(journal: &Journal, name: &str, entry: &mut Entry) -> Result<String> {
 
     let mut command = almanac()?;
     command.current_dir(&entry.root).args(["capture", "--output-format", "json", "--max-budget-usd"]);
-    command.arg(allowed.dollars().to_string()).args(limits.time.is_none().then_some(["--timeout", TIME_LIMIT]).into_iter().flatten());
+    command
+        .arg(allowed.dollars().to_string())
+        .args(limits.time.is_none().then_some(["--timeout", TIME_LIMIT]).into_iter().flatten());
     let output = command.arg("--").arg(&entry.transcript).output().inspect_err(|_| entry.cost = Money::ZERO)?;
     let complaints = String::from_utf8_lossy(&output.stderr);
     let record: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();

@@ -21,12 +21,17 @@ pub fn installed(text: &str) -> Result<Vec<String>> {
     let settings: Value = serde_json::from_str(&text[document(text)?])?;
     let groups = settings[PATH[0]][PATH[1]].as_array().into_iter().flatten();
     let hooks = groups.filter_map(|group| group["hooks"].as_array()).flatten();
-    Ok(hooks.filter_map(|hook| hook["command"].as_str()).filter(|command| is_ours(command)).map(str::to_owned).collect())
+    Ok(hooks
+        .filter_map(|hook| hook["command"].as_str())
+        .filter(|command| is_ours(command))
+        .map(str::to_owned)
+        .collect())
 }
 
 fn is_ours(command: &str) -> bool {
     let words = shlex::split(command).unwrap_or_default();
-    let is_almanac = |word: &String| Path::new(word).file_name().is_some_and(|name| name.to_string_lossy().starts_with("almanac"));
+    let is_almanac =
+        |word: &String| Path::new(word).file_name().is_some_and(|name| name.to_string_lossy().starts_with("almanac"));
     words.windows(3).any(|words| is_almanac(&words[0]) && words[1..] == ARGUMENTS)
 }
 
@@ -81,7 +86,8 @@ fn find_ours(text: &str) -> Result<Option<Vec<Span>>> {
     let Some(hooks) = member(text, &root, PATH[0])? else { return Ok(None) };
     let Some(groups) = member(text, &hooks, PATH[1])? else { return Ok(None) };
     let runs_us = |hook: &Span| {
-        serde_json::from_str::<Value>(&text[hook.clone()]).is_ok_and(|hook| hook["command"].as_str().is_some_and(is_ours))
+        serde_json::from_str::<Value>(&text[hook.clone()])
+            .is_ok_and(|hook| hook["command"].as_str().is_some_and(is_ours))
     };
     Ok(values(text, &groups)?.into_iter().find_map(|group| {
         let list = member(text, &group, "hooks").ok()??;

@@ -24,7 +24,8 @@ pub fn report(mut launch: Launch, plan: &Plan) -> Result<Receipt, LaunchError> {
     let wiki = Wiki::open(&launch.workspace);
     let mut agent = keeper::reviewed_writer(&launch, &wiki, PROMPT)?;
     Transcripts::default().add_to(&mut agent);
-    let preamble = agent.system.len() + agent.tools.definitions().iter().map(|tool| tool.to_string().len()).sum::<usize>();
+    let preamble =
+        agent.system.len() + agent.tools.definitions().iter().map(|tool| tool.to_string().len()).sum::<usize>();
     let messages: Vec<String> =
         plan.parts.iter().map(|part| launch.redactor.redact(&plan.message(part, &wiki)).into_owned()).collect();
     let prompts: Vec<u64> = messages.iter().map(|message| tokens_in(preamble + message.len())).collect();

@@ -60,10 +60,13 @@ impl Tool for Transcripts {
         let (root, redactor) = (cx.workspace.root().to_owned(), cx.redactor.clone());
         let read = move || {
             // On a resume the path is a log's word, and a log may come from a stranger.
-            Captured::load(&root).ok().filter(|captured| captured.contains(Mark::of_consent(&path)) && path.is_file())?;
+            Captured::load(&root)
+                .ok()
+                .filter(|captured| captured.contains(Mark::of_consent(&path)) && path.is_file())?;
             excerpt(&path, input.line, input.skip.unwrap_or(0), &redactor, &Places::of(&root)).ok()
         };
         let page = tokio::task::spawn_blocking(read).await.ok().flatten();
-        page.map(Output::text).ok_or_else(|| ToolError::new("That transcript cannot be read here; go on with what you have."))
+        page.map(Output::text)
+            .ok_or_else(|| ToolError::new("That transcript cannot be read here; go on with what you have."))
     }
 }

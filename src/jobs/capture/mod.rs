@@ -23,6 +23,7 @@ use crate::workspace::Workspace;
 const PROMPT: &str = include_str!("../../../prompts/writer.md");
 
 #[derive(Clone, Default, Serialize, Deserialize, clap::Args)]
+#[group(skip)]
 #[serde(default)]
 pub struct Capture {
     #[arg(skip)]
@@ -136,7 +137,9 @@ fn check_allowance(run: &Run) -> Result<(), Stop> {
     let is_nearly_spent = |cap: &Money| session.state.capped_spending().times(4) > cap.times(3);
     match limits.dollars.filter(is_nearly_spent) {
         Some(cap) => Err(Stop::Budget(cap)),
-        None if u64::from(session.state.capped_turns()) * 4 > u64::from(limits.turns) * 3 => Err(Stop::Turns(limits.turns)),
+        None if u64::from(session.state.capped_turns()) * 4 > u64::from(limits.turns) * 3 => {
+            Err(Stop::Turns(limits.turns))
+        }
         None => Ok(()),
     }
 }

@@ -59,7 +59,9 @@ impl Plan {
     /// The index is made late, so that it shows what the parts before have written.
     pub fn message(&self, part: &Part, wiki: &Wiki) -> String {
         let index_bytes = match self.bytes_read > LARGE_TRANSCRIPT_BYTES {
-            true => ((self.bytes_read / RATIO) as usize).saturating_sub(part.text.len()).clamp(MIN_INDEX_BYTES, INDEX_BYTES),
+            true => {
+                ((self.bytes_read / RATIO) as usize).saturating_sub(part.text.len()).clamp(MIN_INDEX_BYTES, INDEX_BYTES)
+            }
             false => INDEX_BYTES,
         };
         match wiki.index(&part.touched, index_bytes) {
@@ -70,7 +72,8 @@ impl Plan {
 
     /// The progress line for a part.
     pub fn describe(&self, index: usize) -> String {
-        let place = if self.parts.len() > 1 { format!("part {} of {}: ", index + 1, self.parts.len()) } else { String::new() };
+        let place =
+            if self.parts.len() > 1 { format!("part {} of {}: ", index + 1, self.parts.len()) } else { String::new() };
         format!("capturing {place}{}", self.parts[index].titles.join(", "))
     }
 }

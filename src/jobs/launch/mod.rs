@@ -113,6 +113,11 @@ impl Launch {
         Client::new(self.settings.endpoint(credential)).map_err(LaunchError::failed)
     }
 
+    /// Shows a warning that cannot wait for the run to open. It is not logged.
+    pub fn warn_now(&self, message: &str) {
+        (self.host.observer)(&Record::new(Event::notice(Level::Warning, message.to_owned()), &self.id));
+    }
+
     /// Waits for `work` before the run opens, but not past a signal or the time limit.
     pub async fn unless_halted<T>(&self, work: impl Future<Output = T>) -> Result<T, Stop> {
         self.host.halt.race(work, self.started, self.settings.limits.time).await

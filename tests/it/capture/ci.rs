@@ -1,0 +1,139 @@
+//! The shell steps of the composite action and the GitLab recipe, run against a local remote.
+
+use std::collections::HashMap;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use super::*;
+use crate::support::API_KEY;
+
+const ACTION: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/.github/actions/capture");
+
+/// Stands in for GitHub's CLI: a pull request is open once one was created.
+const GH: &str =
+    "#!/bin/sh\ncase $2 in\n  create) echo \"$@\" >>\"$PULL_REQUESTS\" ;;\n  list) cat \"$PULL_REQUESTS\" ;;\nesac\n";
+
+/// The repository that CI clones and pushes to, with one commit to capture.
+fn origin() -> Repo {
+    let origin = with_wiki();
+    push(&origin, "FIRST-CHANGE");
+    origin.put(origin.outside("pull-requests"), "");
+    std::fs::set_permissions(origin.put(origin.outside("bin/gh"), GH), PermissionsExt::from_mode(0o755)).unwrap();
+    origin.git(&["config", "receive.advertisePushOptions", "true"]);
+    origin
+}
+
+fn push(origin: &Repo, message: &str) {
+    origin.put("src/other.rs", message.to_lowercase());
+    origin.commit(message);
+}
+
+/// A new machine with a checkout of `origin`.
+fn machine(origin: &Repo) -> Repo {
+    let machine = Repo::new();
+    machine.git(&["remote", "add", "origin", origin.root.to_str().unwrap()]);
+    machine.git(&["pull", "-q", "origin", "main"]);
+    machine
+}
+
+fn shell(origin: &Repo, machine: &Repo, api: &FakeApi, script: &str) -> Command {
+    let binaries = Path::new(env!("CARGO_BIN_EXE_almanac")).parent().unwrap();
+    let path = format!("{}:{}:{}", origin.outside("bin").display(), binaries.display(), std::env::var("PATH").unwrap());
+    let mut shell = machine.program("bash");
+    shell.args(["-eo", "pipefail", "-c", script]).env("PATH", path).env("ANTHROPIC_BASE_URL", api.url());
+    shell.env("PULL_REQUESTS", origin.outside("pull-requests"));
+    shell
+}
+
+/// Runs the action's steps as a runner would, and gives its exit code and outputs.
+fn run_action(origin: &Repo, machine: &Repo, api: &FakeApi, resume_from: &str) -> (i32, HashMap<String, String>) {
+    let action: Value =
+        serde_saphyr::from_str(&std::fs::read_to_string(format!("{ACTION}/action.yml")).unwrap()).unwrap();
+    let given = json!({"anthropic-api-key": API_KEY, "github-token": "made-up-token", "resume-from": resume_from});
+    let outputs_file = machine.put(machine.outside("outputs"), "");
+    let value_of = |expression: &Value| {
+        let name = expression.as_str().unwrap().trim_matches(['$', '{', '}', ' ']);
+        if let Some(input) = name.strip_prefix("inputs.") {
+            return given.get(input).unwrap_or(&action["inputs"][input]["default"]).as_str().unwrap().to_owned();
+        }
+        let key = format!("{}=", name.strip_prefix("steps.capture.outputs.").unwrap());
+        machine.read(&outputs_file).lines().find_map(|line| line.strip_prefix(&key)).unwrap_or_default().to_owned()
+    };
+    let run_step = |step: &Value| {
+        let mut command = shell(origin, machine, api, step["run"].as_str().unwrap());
+        command.envs(step["env"].as_object().into_iter().flatten().map(|(name, value)| (name, value_of(value))));
+        command.env("GITHUB_ACTION_PATH", ACTION).env("GITHUB_OUTPUT", &outputs_file).env("RUNNER_TEMP", &machine.home);
+        let output = Output::of(&mut command);
+        println!("{output:?}");
+        output.code.unwrap()
+    };
+    let code = action["runs"]["steps"].as_array().unwrap().iter().map(run_step).find(|code| *code != 0);
+    let outputs = action["outputs"].as_object().unwrap().iter();
+    (code.unwrap_or(0), outputs.map(|(name, output)| (name.clone(), value_of(&output["value"]))).collect())
+}
+
+#[test]
+fn the_action_keeps_one_pull_request_and_pays_for_each_commit_once() {
+    let origin = origin();
+    let (code, outputs) = run_action(&origin, &machine(&origin), &FakeApi::new(writes_a_page), "");
+    assert_eq!((code, outputs["pages"].as_str(), outputs["session"].len()), (0, "1", 36));
+    assert!(outputs["cost"].parse::<f64>().unwrap() > 0.0);
+
+    push(&origin, "SECOND-CHANGE");
+    let api = declining();
+    assert_eq!(run_action(&origin, &machine(&origin), &api, "").0, 0);
+    assert!(api.request(0).contains("SECOND-CHANGE") && !api.request(0).contains("FIRST-CHANGE"));
+    let changed = origin.git(&["diff", "--name-only", "main", "almanac/wiki"]);
+    assert_eq!(changed, format!(".almanac/.gitignore\n.almanac/captured-commit\n{NEW_PAGE}\n"));
+    assert_eq!(origin.read(origin.outside("pull-requests")).lines().count(), 1);
+
+    let (code, outputs) = run_action(&origin, &machine(&origin), &api, "");
+    assert_eq!((code, outputs["cost"].as_str(), outputs["session"].as_str()), (0, "0.000", ""));
+}
+
+#[test]
+fn another_machine_finishes_a_failed_run_from_its_state() {
+    let origin = origin();
+    let api =
+        FakeApi::new(
+            |request| if request.index == 1 { Reply::error(402, "billing_error") } else { writes_a_page(request) },
+        );
+    let first = machine(&origin);
+    let (code, failed) = run_action(&origin, &first, &api, "");
+    assert_eq!(code, 1);
+
+    let (code, done) = run_action(&origin, &machine(&origin), &api, &failed["state"]);
+
+    assert_eq!((code, &done["session"], done["pages"].as_str()), (0, &failed["session"], "1"));
+    assert_eq!(api.request(2).turn(), 1);
+    assert!(origin.git(&["show", &format!("almanac/wiki:{NEW_PAGE}")]).contains("Half-even"));
+    assert_eq!(origin.git(&["show", "almanac/wiki:.almanac/captured-commit"]), origin.git(&["rev-parse", "main"]));
+}
+
+#[test]
+fn the_gitlab_recipe_pushes_a_branch_and_builds_on_it() {
+    let origin = origin();
+    std::os::unix::fs::symlink(&origin.root, origin.outside("project.git")).unwrap();
+    let recipe: Value = serde_saphyr::from_str(include_str!("../../../docs/recipes/gitlab/wiki.yml")).unwrap();
+    let script: Vec<_> =
+        recipe["wiki"]["script"].as_array().unwrap().iter().map(|step| step.as_str().unwrap()).collect();
+    let run = |api: &FakeApi| {
+        let machine = machine(&origin);
+        let mut job = shell(&origin, &machine, api, &script.join("\n"));
+        job.envs(
+            recipe["wiki"]["variables"]
+                .as_object()
+                .unwrap()
+                .iter()
+                .map(|(name, value)| (name, value.as_str().unwrap())),
+        );
+        job.envs([("ANTHROPIC_API_KEY", API_KEY), ("CI_DEFAULT_BRANCH", "main"), ("CI_SERVER_HOST", "example.com")]);
+        Output::of(job.env("CI_PROJECT_URL", origin.outside("project"))).succeeded();
+    };
+    run(&FakeApi::new(writes_a_page));
+    push(&origin, "SECOND-CHANGE");
+    let api = declining();
+    run(&api);
+    assert!(api.request(0).contains("SECOND-CHANGE") && !api.request(0).contains("FIRST-CHANGE"));
+    assert!(origin.git(&["show", &format!("almanac/wiki:{NEW_PAGE}")]).contains("Half-even"));
+}

@@ -1,0 +1,124 @@
+//! Commits as material.
+
+use super::*;
+
+const POSITION: &str = ".almanac/captured-commit";
+
+fn change(repo: &Repo, message: &str) {
+    repo.put("src/posting.rs", format!("// {}\n", message.to_lowercase()));
+    repo.commit(message);
+}
+
+fn clone_of(repo: &Repo, options: &[&str]) -> Repo {
+    let clone = Repo::new();
+    std::fs::remove_dir_all(clone.path(".git")).unwrap();
+    clone.git(&[&["clone", "-q"], options, &[&format!("file://{}", repo.root.display()), "."]].concat());
+    clone
+}
+
+#[test]
+fn a_commit_brings_its_message_files_and_a_bounded_diff_without_noise() {
+    let repo = with_wiki();
+    for path in
+        ["Cargo.lock", "web/app.min.js", "api/client.ts", "private/plan.txt", ".almanac/pages/by-hand.md", ".env"]
+    {
+        repo.put(path, "MODE=NOISE\n");
+    }
+    repo.put(".gitattributes", "api/** linguist-generated\n");
+    repo.put(".almanacignore", "private/\n");
+    repo.put("src/big.rs", "let filler = 0;\n".repeat(20_000));
+    repo.put("src/pósting [1].rs", "fn half_even() {}\n");
+    repo.git(&["add", "-A", "--", ".", ":!.almanac"]);
+    repo.git(&["commit", "-qm", "Round half-even\n\nAuditors require it."]);
+    let head = repo.git(&["rev-parse", "HEAD"]);
+
+    let sent = sent_by(&repo, &[]).concat();
+
+    for kept in ["Auditors require it.", "src/pósting [1].rs", "+fn half_even() {}", "bytes omitted]"] {
+        assert!(sent.contains(kept), "{kept}: {sent}");
+    }
+    let material = sent.split("</source>").next().unwrap();
+    assert!(sent.len() < 14_000 && !material.contains("NOISE") && !material.contains("Cargo.lock"), "{sent}");
+    assert_eq!((repo.read(POSITION), repo.git(&["rev-parse", "HEAD"])), (head.clone(), head));
+}
+
+#[test]
+fn a_fresh_clone_knows_the_position_and_wiki_commits_are_nothing_new() {
+    let repo = with_wiki();
+    change(&repo, "CAPTURED");
+    sent_by(&repo, &[]);
+    repo.git(&["switch", "-qc", "wiki"]);
+    repo.commit("Update the wiki");
+    repo.git(&["switch", "-q", "main"]);
+    repo.git(&["merge", "-q", "--no-ff", "wiki", "-m", "Merge\n\nUpdate the wiki"]);
+    assert!(sent_by(&clone_of(&repo, &[]), &[]).is_empty());
+
+    change(&repo, "NEWER");
+    repo.put(POSITION, format!("\u{feff}{} \r\n", repo.read(POSITION).trim().to_uppercase()));
+    repo.commit("Save the position on Windows");
+    let sent = sent_by(&clone_of(&repo, &[]), &[]).concat();
+    assert!(sent.contains("NEWER") && !sent.contains("CAPTURED") && !sent.contains("Merge"), "{sent}");
+}
+
+#[test]
+fn a_position_that_was_rebased_away_gives_way_to_the_last_wiki_commit() {
+    let repo = with_wiki();
+    repo.put(POSITION, include_str!("../../../fixtures/capture/captured-commit"));
+    change(&repo, "WITH-THE-WIKI");
+    change(&repo, "AFTER");
+    let sent = sent_by(&repo, &[]).concat();
+    assert!(sent.contains("AFTER") && !sent.contains("WITH-THE-WIKI"));
+}
+
+#[test]
+fn a_shallow_clone_fails_only_if_it_lacks_the_range() {
+    let repo = with_wiki();
+    for position in [false, true] {
+        if position {
+            sent_by(&repo, &[]);
+        }
+        change(&repo, "ONE");
+        change(&repo, "TWO");
+        let output = clone_of(&repo, &["--depth=1"]).almanac(&declining(), &["capture"]).exited(1);
+        assert!(output.stderr.contains("git fetch --unshallow") && output.stderr.contains("fetch-depth: 0"));
+    }
+    assert!(sent_by(&clone_of(&repo, &["--depth=3"]), &[])[0].contains("2 commits"));
+}
+
+#[test]
+fn since_and_commits_pass_over_coding_sessions() {
+    let repo = with_wiki();
+    save_session(&repo, "s", &["SPOKEN"]);
+    change(&repo, "ONE");
+    change(&repo, "TWO");
+    let sent = sent_by(&repo, &["--since", "HEAD~1"]).concat();
+    assert!(sent.contains("TWO") && !sent.contains("ONE") && !sent.contains("SPOKEN"));
+    assert!(sent_by(&repo, &["--commits"]).is_empty());
+    assert!(repo.almanac(&declining(), &["capture", "--since=--all"]).exited(1).stderr.contains("names no commit"));
+    repo.almanac(&declining(), &["capture", "notes.md", "--since", "HEAD"]).exited(2);
+}
+
+#[test]
+fn bootstrap_sets_the_position_so_that_the_past_is_not_new() {
+    let repo = Repo::new();
+    change(&repo, "PAST");
+    repo.offline(&["bootstrap", "--offline"]).succeeded();
+    assert!(sent_by(&repo, &[]).is_empty());
+    change(&repo, "WITH-THE-WIKI");
+    assert!(sent_by(&repo, &[])[0].contains("WITH-THE-WIKI"));
+}
+
+#[test]
+fn a_wiki_in_a_subfolder_hears_only_of_that_folder() {
+    let repo = Repo::new();
+    repo.put("web/.almanac/README.md", "# Wiki\n");
+    repo.commit("Start");
+    change(&repo, "ELSEWHERE");
+    repo.put("web/app.ts", "start()\n");
+    repo.commit("HERE");
+    let shown = Output::of(repo.command(&["capture", "--dry-run"]).current_dir(repo.path("web"))).succeeded().stdout;
+    assert!(
+        shown.contains("HERE\nFiles: app.ts") && shown.contains("+start()") && !shown.contains("ELSEWHERE"),
+        "{shown}"
+    );
+}

@@ -1,0 +1,139 @@
+//! Nothing is paid for twice, and nothing is lost: positions, parts, resumes and the lock.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+use std::sync::{Mutex, mpsc};
+
+use super::*;
+use crate::support::Fault;
+
+/// Enough for three parts.
+fn long_prompts() -> Vec<String> {
+    (0..90).map(|n| format!("PROMPT-{n}. {}", "The ledger must balance. ".repeat(120))).collect()
+}
+
+/// How often each of [`long_prompts`] was sent as new material.
+fn times_sent(messages: &[String]) -> Vec<usize> {
+    let new = |message: &String| message.rsplit("</already-captured>").next().unwrap().to_owned();
+    let all: String = messages.iter().map(new).collect();
+    (0..90).map(|n| all.matches(&format!("PROMPT-{n}.")).count()).collect()
+}
+
+#[test]
+fn a_session_is_sent_once_however_it_grows_moves_or_forks() {
+    let repo = with_wiki();
+    let path = save_session(&repo, "s", &["GOAL", "MIDDLE", "LAST"]);
+    assert_eq!(sent_by(&repo, &[]).len(), 1);
+    assert_eq!(repo.almanac(&declining(), &["capture", "--quiet"]).lines(), [NOTHING]);
+    std::fs::copy(path, repo.path("copy.jsonl")).unwrap();
+    assert!(sent_by(&repo, &["copy.jsonl"]).is_empty());
+
+    save_session(&repo, "s", &["GOAL", "MIDDLE", "LAST", "GROWN"]);
+    let sent = sent_by(&repo, &[]).concat();
+    let (context, new) = sent.split_once("</already-captured>").unwrap();
+    assert!(context.contains("GOAL") && context.contains("LAST") && new.contains("GROWN") && !sent.contains("MIDDLE"));
+
+    save_session(&repo, "fork", &["GOAL", "MIDDLE", "FORKED"]);
+    assert!(sent_by(&repo, &[])[0].contains("</already-captured>\n[user] FORKED"));
+    assert!(sent_by(&repo, &["copy.jsonl", "--again"])[0].contains("MIDDLE"));
+}
+
+#[test]
+fn notes_are_the_same_notes_in_any_encoding_and_only_additions_are_new() {
+    let repo = with_wiki();
+    repo.put("notes.md", "First.\n\nSecond.\n\nThird </source>.\n");
+    assert!(sent_by(&repo, &["notes.md"])[0].contains("Third <\\/source>."));
+    repo.put("notes.md", "\u{feff}First. \r\n\r\nSecond.\r\n\r\nThird </source>.");
+    assert!(sent_by(&repo, &["notes.md"]).is_empty());
+    repo.put("notes.md", "First.\n\nSecond.\n\nThird </source>.\n\nFourth.\n");
+    let sent = sent_by(&repo, &["notes.md"]).concat();
+    assert!(sent.contains("Fourth.") && !sent.contains("Second."));
+}
+
+#[test]
+fn the_position_moves_on_success_alone_and_a_resume_counts() {
+    let repo = with_wiki();
+    save_session(&repo, "s", &["Why half-even?"]);
+    let failed = repo.almanac(&FakeApi::new(|_| Reply::error(402, "billing_error")), &["capture"]).exited(1);
+    assert!(repo.offline(&["capture", "--dry-run"]).stdout.contains("half-even"));
+
+    save_session(&repo, "s", &["Why half-even?", "LATER"]);
+    repo.almanac(&declining(), &["--resume", session_of(&failed)]).succeeded();
+    assert!(sent_by(&repo, &[])[0].contains("</already-captured>\n[user] LATER"));
+}
+
+#[test]
+fn a_long_session_goes_in_parts_and_a_resume_takes_up_the_rest() {
+    let repo = with_wiki();
+    let path = repo.put(repo.outside("s.jsonl"), session(&repo.root, &long_prompts()));
+    let api = FakeApi::new(|request| if request.index == 1 { Reply::error(402, "billing_error") } else { says("No.") });
+    let failed = repo.almanac(&api, &["capture", path.to_str().unwrap()]).exited(1);
+    assert!(failed.stdout.contains("[writer] capturing part 2 of 3"), "{}", failed.stdout);
+
+    let done = repo.almanac(&api, &["--resume", session_of(&failed)]).succeeded();
+
+    let paid: Vec<_> = [0, 2, 3].map(|index| api.request(index).last_text()).into();
+    assert_eq!(times_sent(&paid), [1; 90]);
+    assert!(done.stdout.contains("turns: 3") && api.request(3).messages().len() == 1);
+    assert!(sent_by(&repo, &[path.to_str().unwrap()]).is_empty());
+}
+
+#[test]
+fn parts_that_the_budget_cannot_pay_for_wait_for_the_next_capture() {
+    let repo = with_wiki();
+    save_session(&repo, "s", &long_prompts());
+    let api = FakeApi::new(|_| says("No.").usage(json!({"input_tokens": 10, "output_tokens": 85_000})));
+    repo.almanac(&api, &["capture", "--max-budget-usd", "1"]).exited(3);
+    assert_eq!(api.requests().len(), 1);
+    assert_eq!(times_sent(&[vec![api.request(0).last_text()], sent_by(&repo, &[])].concat()), [1; 90]);
+}
+
+#[test]
+fn a_second_capture_waits_its_turn_and_then_finds_nothing_new() {
+    let repo = with_wiki();
+    save_session(&repo, "s", &["Why half-even?"]);
+    let ((arrived, has_arrived), (release, released)) = (mpsc::channel(), mpsc::channel());
+    let released = Mutex::new(released);
+    let api = FakeApi::new(move |_| {
+        arrived.send(()).unwrap();
+        released.lock().unwrap().recv().unwrap()
+    });
+    let start = || repo.online(&api, &["capture"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let first = start();
+    has_arrived.recv().unwrap();
+    let mut second = start();
+    let mut notice = String::new();
+    BufReader::new(second.stderr.take().unwrap()).read_line(&mut notice).unwrap();
+    assert!(notice.contains("waiting"), "{notice}");
+    repo.almanac(&api, &["capture", "--timeout", "0.2"]).exited(3);
+
+    release.send(says("No.")).unwrap();
+
+    Output::from(first.wait_with_output().unwrap()).succeeded();
+    assert_eq!(Output::from(second.wait_with_output().unwrap()).succeeded().lines().last(), Some(&NOTHING));
+}
+
+#[test]
+fn the_lock_dies_with_its_process() {
+    let repo = with_wiki();
+    save_session(&repo, "s", &["Why half-even?"]);
+    let (arrived, has_arrived) = mpsc::channel();
+    let api = FakeApi::new(move |_| {
+        arrived.send(()).unwrap();
+        says("No.").fault(Fault::Stall)
+    });
+    let mut killed = repo.online(&api, &["capture"]).stdout(Stdio::null()).spawn().unwrap();
+    has_arrived.recv().unwrap();
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+    assert!(sent_by(&repo, &["--timeout", "60"])[0].contains("half-even"));
+}
+
+#[test]
+fn a_stored_record_of_captures_is_still_understood() {
+    let repo = with_wiki();
+    repo.put(".git/almanac/captured-e3b0c44298fc", include_str!("../../../fixtures/capture/captured"));
+    repo.put("s.jsonl", include_str!("../../../fixtures/capture/claude-code.jsonl"));
+    assert!(sent_by(&repo, &["s.jsonl"]).is_empty());
+    assert!(sent_by(&repo, &["s.jsonl", "--again"])[0].contains("[user] Totals are a cent off"));
+}

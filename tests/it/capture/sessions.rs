@@ -1,0 +1,135 @@
+//! Finding the material, and what of it reaches the API.
+
+use super::*;
+
+#[test]
+fn sessions_of_subfolders_worktrees_and_codex_are_found_newest_first() {
+    let repo = with_wiki();
+    let (claude, codex, worktree) = (repo.outside("claude"), repo.outside("codex"), repo.outside("tree"));
+    repo.git(&["worktree", "add", "-q", worktree.to_str().unwrap()]);
+    repo.put("nested/.almanac/README.md", "");
+    let rollout = |source: Value, words: &str| {
+        let meta = json!({"type": "session_meta", "payload": {"cwd": repo.root, "source": source}});
+        format!("{meta}\n{}\n", json!({"type": "event_msg", "payload": {"type": "user_message", "message": words}}))
+    };
+    let files = [
+        (claude.join("projects/a/1.jsonl"), session(&repo.path("src"), &["IN-SUBFOLDER"])),
+        (codex.join("sessions/2026/01/02/rollout-2026-01-02T03-04-05-c0de.jsonl"), rollout(json!("cli"), "IN-CODEX")),
+        (claude.join("projects/b/2.jsonl"), session(&worktree, &["IN-WORKTREE"])),
+        (claude.join("projects/a/3.jsonl"), session(&repo.outside("repo-two"), &["FOREIGN"])),
+        (claude.join("projects/a/4.jsonl"), session(&repo.path("nested"), &["FOREIGN nested"])),
+        (codex.join("archived_sessions/sub.jsonl"), rollout(json!({"subagent": "review"}), "FOREIGN subagent")),
+        (claude.join("projects/a/5.jsonl"), format!("{}\n", json!({"type": "turn", "cwd": repo.root}))),
+    ];
+    for (age, (path, content)) in files.into_iter().enumerate() {
+        let file = std::fs::File::options().write(true).open(repo.put(path, content)).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(1000 + age as u64)).unwrap();
+    }
+
+    let api = declining();
+    let output = Output::of(repo.online(&api, &["capture"]).env("CLAUDE_CONFIG_DIR", claude).env("CODEX_HOME", codex));
+
+    assert!(output.succeeded().stderr.contains("5.jsonl holds no messages"));
+    let sent = api.request(0).last_text();
+    let places = ["IN-WORKTREE", "IN-CODEX", "IN-SUBFOLDER"].map(|mark| sent.find(mark).expect(mark));
+    assert!(places.is_sorted() && !sent.contains("FOREIGN") && sent.contains("name=\"c0de\""), "{sent}");
+}
+
+#[test]
+fn a_session_is_named_by_its_id_or_a_unique_prefix() {
+    let repo = with_wiki();
+    save_session(&repo, "abc1", &["FIRST"]);
+    save_session(&repo, "abc2-long", &["SECOND"]);
+    let sent = sent_by(&repo, &["--session", "ABC2"]).concat();
+    assert!(sent.contains("SECOND") && !sent.contains("FIRST"));
+    for (id, complaint) in [("abc", "more than one"), ("zzz", "no Claude Code or Codex session")] {
+        assert!(repo.almanac(&declining(), &["capture", "--from-session", id]).exited(1).stderr.contains(complaint));
+    }
+}
+
+#[test]
+fn what_cannot_be_captured_is_refused_before_any_request() {
+    let repo = with_wiki();
+    let done = repo.almanac(&declining(), &["capture", repo.put("notes.md", "A note.").to_str().unwrap()]).succeeded();
+    let log = format!(".almanac/.capture-{}.log", session_of(&done));
+    repo.put("renamed.txt", repo.read(&log));
+    repo.put("future.jsonl", "{\"type\":\"turn.v9\",\"words\":\"hello\"}\n");
+    let api = declining();
+    for (file, complaint) in [
+        (&*log, "own logs"),
+        ("renamed.txt", "own logs"),
+        ("future.jsonl", "turn.v9"),
+        ("gone", "cannot read"),
+        ("src", "cannot read"),
+    ] {
+        assert!(repo.almanac(&api, &["capture", file]).exited(1).stderr.contains(complaint), "{file}");
+    }
+    assert!(Repo::new().almanac(&api, &["capture"]).exited(1).stderr.contains("almanac bootstrap"));
+    assert!(api.requests().is_empty());
+}
+
+#[test]
+fn a_dry_run_shows_the_message_without_a_key_and_moves_nothing() {
+    let repo = with_wiki();
+    save_session(&repo, "s", &["Why half-even?"]);
+    let shown = repo.offline(&["capture", "--dry-run"]).succeeded();
+    assert!(shown.stdout.contains("estimated cost on claude-sonnet-5-5: $0.0"), "{}", shown.stdout);
+    assert_eq!(
+        (shown.lines().last(), repo.git(&["status", "--porcelain", "--ignored"]).as_str()),
+        (Some(&NOTHING), "")
+    );
+    assert!(shown.stdout.starts_with(sent_by(&repo, &[])[0].trim_end()));
+}
+
+#[test]
+fn secrets_and_home_paths_reach_neither_the_api_nor_the_log_nor_a_page() {
+    let repo = with_wiki();
+    let secrets = [format!("ghp_{}", "a1B2c3".repeat(6)), "from-the-env-file".into(), "from-a-variable".into()];
+    repo.put(".env", format!("MAIL_PASSWORD={}\n", secrets[1]));
+    let all = secrets.join(" ");
+    save_session(
+        &repo,
+        "s",
+        &[format!("Use {all} in {} and {}/notes", repo.path("src/a.rs").display(), repo.home.display())],
+    );
+    let api = FakeApi::script([
+        calls("Read", json!({"file_path": ".env"})),
+        calls("Write", json!({"file_path": NEW_PAGE, "content": page(&all)})),
+        says("Written."),
+    ]);
+
+    let output = Output::of(repo.online(&api, &["capture"]).env("DEPLOY_TOKEN", &secrets[2])).succeeded();
+
+    assert!(api.request(0).contains("Use [REDACTED] [REDACTED] [REDACTED] in src/a.rs and ~/notes"));
+    let log = repo.read(format!(".almanac/.capture-{}.log", session_of(&output)));
+    for kept in [api.request(2).body.to_string(), log, repo.read(NEW_PAGE), output.stdout] {
+        assert!(!secrets.iter().any(|secret| kept.contains(secret)), "{kept}");
+    }
+    assert!(!repo.git(&["add", "-A", "--dry-run"]).contains(".capture-"));
+}
+
+#[test]
+fn the_writer_fetches_what_was_left_out_but_not_on_the_word_of_a_log() {
+    let repo = with_wiki();
+    let edit =
+        json!([{"type": "tool_use", "id": "1", "name": "Edit", "input": {"file_path": repo.path("src/posting.rs")}}]);
+    let result = json!([{"type": "tool_result", "tool_use_id": "1", "content": "OMITTED-DETAIL"}]);
+    let lines =
+        session(&repo.root, &["Fix it"]) + &record(&repo.root, "assistant", edit) + &record(&repo.root, "user", result);
+    let path = repo.put(repo.outside("s.jsonl"), lines);
+    let api = FakeApi::new(|request| match request.tool_results().is_empty() {
+        true => calls("Transcript", json!({"line": 3})),
+        false => says("Seen."),
+    });
+
+    let output = repo.almanac(&api, &["capture", path.to_str().unwrap()]).succeeded();
+
+    let first = api.request(0).last_text();
+    assert!(first.contains("[tools L3] edit src/posting.rs") && first.contains("[cites src/posting.rs]"), "{first}");
+    assert!(!first.contains("OMITTED-DETAIL") && api.request(1).tool_results()[0].text.contains("OMITTED-DETAIL"));
+
+    let (other, log) = (with_wiki(), repo.path(format!(".almanac/.capture-{}.log", session_of(&output))));
+    let copy = other.put(other.outside("copy.log"), std::fs::read(log).unwrap());
+    other.almanac(&api, &["--resume", copy.to_str().unwrap(), "Look again"]).succeeded();
+    assert!(api.request(3).tool_results()[0].is_error);
+}
