@@ -4,6 +4,8 @@ mod hooks;
 mod paths;
 mod rules;
 mod shell;
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;

@@ -21,6 +21,8 @@ impl PathPattern {
         let names_a_folder_in_full = workspace.folders().any(|folder| Path::new(pattern).starts_with(folder));
         let (base, rest) = if pattern.starts_with("//") || names_a_folder_in_full {
             (PathBuf::from("/"), pattern.trim_start_matches('/'))
+        } else if pattern == "." {
+            (root.to_owned(), "")
         } else if let Some(rest) = pattern.strip_prefix("~/") {
             (std::env::home_dir().ok_or("there is no home folder")?, rest)
         } else {

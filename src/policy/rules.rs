@@ -127,7 +127,7 @@ impl Rules {
             let on_server = || tool.strip_prefix(&rule.tool).is_some_and(|rest| rest.starts_with("__"));
             matches_wildcards(&rule.tool, &tool)
                 || family.is_some_and(|head| head.eq_ignore_ascii_case(&rule.tool))
-                || rule.tool.starts_with("mcp__") && on_server()
+                || rule.tool.strip_prefix("mcp__").is_some_and(|server| !server.contains("__")) && on_server()
         })
     }
 }

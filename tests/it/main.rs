@@ -3,3 +3,5 @@
 mod capture;
 mod fake_api;
 mod support;
+#[cfg(unix)]
+mod tools;

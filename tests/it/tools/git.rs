@@ -1,0 +1,108 @@
+use super::*;
+
+fn git(command: &str, mut fields: Value) -> Value {
+    fields["command"] = json!(command);
+    tool_use("Git", fields)
+}
+
+fn with_history() -> Repo {
+    let repo = Repo::new();
+    repo.put("src/old.rs", "one\ntwo\n");
+    repo.put("private/plan.txt", "HIDDEN-1\n");
+    repo.commit("Start");
+    repo.git(&["mv", "src/old.rs", "src/a.rs"]);
+    repo.commit("Rename");
+    repo.put("src/a.rs", "one\ntwo\nthree\n");
+    repo.put("private/plan.txt", "HIDDEN-2\n");
+    repo.commit("Add three\n\nTwo was not enough.");
+    repo.put("src/a.rs", "one\ntwo\nthree\nfour\n");
+    repo.put("private/plan.txt", "HIDDEN-3\n");
+    repo
+}
+
+fn subjects(log: &str) -> Vec<&str> {
+    log.lines().map(|line| line.split_once("Test: ").unwrap().1).collect()
+}
+
+#[test]
+fn history_can_be_read_without_any_permission() {
+    let played = play(
+        &with_history(),
+        &[],
+        [
+            git("log", json!({"path": "src/a.rs"})),
+            git("log", json!({"search": "three"})),
+            git("log", json!({"rev": "HEAD~2..", "grep": "RENAME"})),
+            git("show", json!({"path": "src"})),
+            git("show", json!({"rev": "HEAD~2:src/old.rs", "lines": "2-9"})),
+            git("diff", json!({"path": "src"})),
+            git("diff", json!({"rev": "HEAD~1..HEAD", "stat": true})),
+            git("blame", json!({"path": "src/a.rs", "lines": "3"})),
+        ],
+    );
+    assert_eq!(subjects(played.text(0)), ["Add three", "Rename", "Start"]);
+    assert_eq!([subjects(played.text(1)), subjects(played.text(2))], [["Add three"], ["Rename"]]);
+    assert!(played.text(3).contains("Two was not enough.") && played.text(3).contains("+three"));
+    assert_eq!(played.text(4), "two\n");
+    assert!(played.text(5).contains("+four") && !played.text(5).contains("+three"));
+    assert!(played.text(6).contains("2 files changed") && !played.text(6).contains("+three"));
+    assert!(played.text(7).ends_with("3) three\n") && played.text(7).lines().count() == 1);
+}
+
+#[test]
+fn it_takes_no_options_and_starts_no_program() {
+    let repo = with_history();
+    repo.put(".gitattributes", "* diff=custom\n");
+    for setting in ["diff.external", "diff.custom.textconv", "diff.custom.command", "core.fsmonitor"] {
+        repo.git(&["config", setting, "touch made; true"]);
+    }
+    let played = play(
+        &repo,
+        &[],
+        [
+            git("diff", json!({"rev": "--output=made"})),
+            git("log", json!({"args": ["--output=made"]})),
+            git("commit", json!({})),
+            git("show", json!({"rev": "nowhere"})),
+            git("diff", json!({"path": "--output=made"})),
+            git("diff", json!({})),
+            git("blame", json!({"path": "src/a.rs"})),
+        ],
+    );
+    for (index, words) in ["Options are not taken", "unknown field", "unknown variant", "'nowhere'"].iter().enumerate() {
+        played.failed(index, words);
+    }
+    assert!(played.text(5).contains("+four") && played.text(6).contains("four") && !repo.path("made").exists());
+}
+
+#[test]
+fn a_read_deny_filters_history() {
+    let repo = with_history();
+    let blob = repo.git(&["rev-parse", "HEAD:private/plan.txt"]);
+    let played = play(
+        &repo,
+        &["--disallowed-tools", "Read(private/**)"],
+        [
+            git("show", json!({})),
+            git("diff", json!({})),
+            git("log", json!({"stat": true})),
+            git("log", json!({"search": "HIDDEN-2"})),
+            git("show", json!({"rev": blob})),
+            git("show", json!({"rev": "HEAD:private/plan.txt"})),
+            git("blame", json!({"path": "private/plan.txt"})),
+        ],
+    );
+    assert!(played.text(0).contains("+three") && played.text(1).contains("+four") && played.text(2).contains("a.rs"));
+    assert!(!played.text(2).contains("plan.txt") && played.text(3) == "(no output)");
+    assert!(played.results.iter().all(|result| !result.text.contains("HIDDEN")));
+    assert_eq!(played.denied(), [5, 6]);
+}
+
+#[test]
+fn a_long_patch_is_cut_with_a_way_to_narrow_it() {
+    let repo = Repo::new();
+    repo.put("big", "日本語\n".repeat(100_000));
+    repo.commit("Big");
+    let played = play(&repo, &[], [git("show", json!({}))]);
+    assert!(played.text(0).len() < 31_000 && played.text(0).contains("more bytes left out. Narrow it"));
+}

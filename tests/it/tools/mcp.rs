@@ -1,0 +1,121 @@
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use super::*;
+
+/// `meet` answers only when a second call of it is running too.
+const STDIO_SERVER: &str = r#"
+say() { echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$1}"; }
+words() { say "{\"content\":[{\"type\":\"text\",\"text\":\"$1\"}],\"isError\":${2-false}}"; }
+while read -r line; do
+  [[ $line =~ \"id\":([0-9]+) ]] && id=${BASH_REMATCH[1]} || continue
+  case $line in
+    *'"initialize"'*) say "$HELLO" ;;
+    *tools/list*) say "$TOOLS" ;;
+    *'"env"'*) words "${ANTHROPIC_API_KEY-none} $GREETING $DB_TOKEN" ;;
+    *'"fail"'*) words "no such row" true ;;
+    *'"draw.v2"'*) say "$PICTURES" ;;
+    *'"meet"'*) if [ -n "$first" ]; then words second; id=$first words first; else first=$id; fi ;;
+    *) exit 1 ;;
+  esac
+done
+"#;
+
+fn hello() -> Value {
+    json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "test", "version": "1"}})
+}
+
+fn tools(names: &[&str]) -> Value {
+    let tool = |name: &&str| {
+        json!({"name": name, "inputSchema": {"anyOf": [{}]}, "annotations": {"readOnlyHint": *name == "meet"}})
+    };
+    json!({"tools": names.iter().map(tool).collect::<Vec<_>>()})
+}
+
+fn stdio_server() -> Value {
+    let image = |bytes: &[u8]| json!({"type": "image", "mimeType": "image/png", "data": BASE64_STANDARD.encode(bytes)});
+    let picture = super::media::png(1);
+    let env = json!({
+        "HELLO": hello().to_string(),
+        "TOOLS": tools(&["meet", "env", "fail", "die", "draw.v2", "draw_v2", &"long".repeat(40)]).to_string(),
+        "PICTURES": json!({"content": [image(&picture), image(&picture[..50]), {"type": "text", "text": " "}]}).to_string(),
+        "GREETING": "${UNSET_FOR_SURE:-hello}",
+        "DB_TOKEN": "plain-looking-words",
+    });
+    json!({"command": "bash", "args": ["-c", STDIO_SERVER], "env": env})
+}
+
+fn call(name: &str) -> Value {
+    tool_use(&format!("mcp__db__{name}"), json!({}))
+}
+
+fn flags<'a>(config: &'a str, allowed: &'a str) -> [&'a str; 4] {
+    ["--mcp-config", config, "--allowed-tools", allowed]
+}
+
+fn config(server: Value) -> String {
+    json!({"mcpServers": {"db": server}}).to_string()
+}
+
+#[test]
+fn a_stdio_servers_results_errors_and_death_all_reach_the_model() {
+    let turn = ["env", "fail", "draw_v2", "die", "env"].map(call);
+    let played = play(&Repo::new(), &flags(&config(stdio_server()), "mcp__db"), turn);
+    assert_eq!(played.text(0), "none hello [REDACTED]");
+    played.failed(1, "no such row");
+    let blocks = played.results[2].content.as_array().unwrap();
+    assert!(blocks.len() == 2 && blocks[0]["type"] == "image" && played.text(2).contains("cut short"));
+    played.failed(3, "The MCP server db failed");
+    played.failed(4, "The MCP server db failed");
+}
+
+#[test]
+fn read_only_calls_run_together_and_every_call_needs_a_rule() {
+    let played = play(&Repo::new(), &flags(&config(stdio_server()), "mcp__db__meet"), ["meet", "meet", "env"].map(call));
+    assert_eq!(([played.text(0), played.text(1)], played.denied()), (["first", "second"], vec![2]));
+}
+
+#[test]
+fn a_server_that_fails_to_start_costs_only_its_own_tools() {
+    let (repo, api) = (Repo::new(), FakeApi::script([says("Finished.")]));
+    let broken = json!({"command": "bash", "args": ["-c", "echo no database >&2"]});
+    let servers = json!({"absent": {"command": "./absent"}, "broken": broken, "db": stdio_server(), "old": {"type": "sse"}});
+    repo.put("mcp.json", format!("\u{feff}{}", json!({"mcpServers": servers})));
+    let output = repo.almanac(&api, &["run", "Go.", "--mcp-config", "mcp.json", "--output-format", "stream-json"]).succeeded();
+    let statuses = [("absent", "failed"), ("broken", "failed"), ("db", "connected"), ("old", "failed")];
+    assert_eq!(output.records()[0]["mcp_servers"], json!(statuses.map(|(name, status)| json!({"name": name, "status": status}))));
+    assert!(output.stdout.contains("MCP server broken failed: no database"));
+    assert_eq!(api.request(0).tools().iter().filter(|name| name.starts_with("mcp__db__")).count(), 7);
+}
+
+/// Answers one request, then hangs up. Its one tool reports the `x-team` header.
+fn answer_over_http(mut socket: TcpStream) -> std::io::Result<()> {
+    let mut reader = BufReader::new(&socket);
+    let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name));
+    let length = header("content-length: ").map_or(0, |length| length.parse().unwrap());
+    let message: Value = serde_json::from_reader(reader.take(length)).unwrap_or_default();
+    let (status, result) = match message["method"].as_str() {
+        Some("initialize") => (200, hello()),
+        Some("tools/list") => (200, tools(&["team"])),
+        Some("tools/call") => (200, json!({"content": [], "structuredContent": {"team": header("x-team: ")}})),
+        Some(_) => (202, Value::Null),
+        None => (405, Value::Null),
+    };
+    let body = json!({"jsonrpc": "2.0", "id": message["id"], "result": result}).to_string();
+    let body = if status == 200 { &body } else { "" };
+    let fields = format!("content-type: application/json\r\nconnection: close\r\ncontent-length: {}", body.len());
+    write!(socket, "HTTP/1.1 {status} -\r\n{fields}\r\n\r\n{body}")
+}
+
+#[test]
+fn an_http_server_gets_its_headers() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+    std::thread::spawn(move || listener.incoming().flatten().for_each(|socket| drop(answer_over_http(socket))));
+    let config = config(json!({"type": "http", "url": url, "headers": {"X-Team": "blue"}}));
+    assert_eq!(play(&Repo::new(), &flags(&config, "mcp__db__*"), [call("team")]).text(0), r#"{"team":"blue"}"#);
+}
