@@ -65,7 +65,10 @@ fn an_allow_rule_covers_the_commands_it_names() {
         "git log \\\n -3",
         "echo $HOME > x",
     ] {
-        assert!(bench.allows("Bash(git log *) Bash(head:*) Bash(npm test) Bash(echo $HOME > x)", "Bash", line), "{line}");
+        assert!(
+            bench.allows("Bash(git log *) Bash(head:*) Bash(npm test) Bash(echo $HOME > x)", "Bash", line),
+            "{line}"
+        );
     }
 }
 
@@ -180,7 +183,9 @@ fn rules_reach_the_tools_of_their_family() {
     assert!(bench.denies("Read(a)", "Grep", "a") && bench.denies("Read(a)", "Write", "a"));
     assert!(bench.denies("bash", "Bash", "ls") && bench.denies("Agent(rev*)", "Agent", "reviewer"));
     assert!(bench.allows("mcp__db", "mcp__db__query", "") && bench.allows("mcp__db__*", "mcp__db__query", ""));
-    assert!(!bench.allows("mcp__db", "mcp__db2__query", "") && !bench.allows("mcp__db__query", "mcp__db__query__all", ""));
+    assert!(
+        !bench.allows("mcp__db", "mcp__db2__query", "") && !bench.allows("mcp__db__query", "mcp__db__query__all", "")
+    );
     assert!(bench.denies("mcp__db__drop(name:prod*)", "mcp__db__drop", "production"));
 }
 
@@ -200,7 +205,9 @@ fn the_write_scope_holds_in_every_mode() {
     let bench = Bench::new();
     let write_scope = Some(vec!["pages/**/*.md".to_owned(), "topics.yaml".to_owned()]);
     let spec = PolicySpec { mode: Mode::BypassPermissions, write_scope, ..PolicySpec::default() };
-    for (path, allowed) in [("pages/a.md", true), ("topics.yaml", true), ("pages/a.rs", false), ("a/topics.yaml", false)] {
+    for (path, allowed) in
+        [("pages/a.md", true), ("topics.yaml", true), ("pages/a.rs", false), ("a/topics.yaml", false)]
+    {
         assert_eq!(bench.decide(spec.clone(), "Write", path) == Decision::Allow, allowed, "{path}");
     }
     let places = Policy::new(spec, &bench.workspace).unwrap().writable_places(&bench.workspace);

@@ -19,6 +19,11 @@ const MAX_COMMAND_BYTES: usize = 100_000;
 const SHOWN_BYTES: usize = 30_000;
 /// More than is shown, so that a secret is whole when it is redacted.
 const CAPTURED_BYTES: usize = 64_000;
+/// Joins the two output streams, to keep them in order, and leaves a watcher on the pipe that is its stdin.
+/// Only almanac holds the other end, so the group is killed even if almanac gets no chance to do it.
+const LAUNCHER: &str = r#"exec 2>&1 9<&0 </dev/null
+({ read -r _ <&9; kill -s KILL 0; } >/dev/null 2>&1 &)
+exec bash -c "$1" 9<&-"#;
 /// Makes programs fail or go on, where they would wait for a person.
 const UNATTENDED: &[(&str, &str)] = &[
     ("EDITOR", "false"),
@@ -79,8 +84,10 @@ impl Tool for Bash {
 
     async fn call(&self, input: Input, cx: &Context) -> Result<Output, ToolError> {
         let limit = input.timeout.filter(|limit| *limit > 0).unwrap_or(DEFAULT_MILLISECONDS).min(MAX_MILLISECONDS);
-        let running =
-            async { self.start(&input.command, cx)?.finish(&[], Duration::from_millis(limit), CAPTURED_BYTES).await };
+        let running = async {
+            let (watched, _held) = std::io::pipe()?;
+            self.start(&input.command, watched, cx)?.finish(&[], Duration::from_millis(limit), CAPTURED_BYTES).await
+        };
         let Finished { status, stdout, stderr } =
             running.await.map_err(|error| ToolError::new(format!("Cannot run bash: {error}.")))?;
         let printed = shown(&stdout, &cx.redactor) + &shown(&stderr, &cx.redactor);
@@ -96,15 +103,15 @@ impl Tool for Bash {
 }
 
 impl Bash {
-    fn start(&self, line: &str, cx: &Context) -> std::io::Result<Child> {
+    fn start(&self, line: &str, watched: std::io::PipeReader, cx: &Context) -> std::io::Result<Child> {
         let scratch = self.scratch.get_or_init(|| TempDir::with_prefix("almanac-"));
         let scratch =
             scratch.as_ref().map_err(|error| std::io::Error::other(format!("no temporary folder: {error}")))?;
-        let mut command = process::command("bash");
-        // One pipe for both streams keeps them in order.
-        command.args(["-c", &format!("exec 2>&1; {line}")]).current_dir(cx.workspace.root());
+        let mut command = process::command("sh");
+        command.args(["-c", LAUNCHER, "sh", line]).stdin(watched).current_dir(cx.workspace.root());
         command.envs(UNATTENDED.iter().copied()).env("TMPDIR", scratch.path());
-        if sandbox::warning().is_some() && (!cfg!(target_os = "linux") || cx.policy.mode() == Mode::BypassPermissions) {
+        let may_go_without = !cfg!(target_os = "linux") || cx.policy.mode() == Mode::BypassPermissions;
+        if may_go_without && sandbox::warning().is_some() {
             return Child::spawn(command);
         }
         let mut writable = cx.policy.writable_places(&cx.workspace);

@@ -47,7 +47,7 @@ impl Tool for Edit {
     }
 
     fn access(&self, input: &Input, cx: &Context) -> Result<Access, ToolError> {
-        Ok(Access::Write(cx.workspace.resolve(&input.file_path)?))
+        Ok(Access::Write(cx.resolve(&input.file_path)?))
     }
 
     async fn call(&self, input: Input, cx: &Context) -> Result<Output, ToolError> {

@@ -99,7 +99,7 @@ impl Input {
     }
 
     fn target(&self, cx: &Context) -> Result<RepoPath, ToolError> {
-        Ok(cx.workspace.resolve(self.file_at_revision().map(|(_, file)| file).or(given(&self.path)).unwrap_or("."))?)
+        cx.resolve(self.file_at_revision().map(|(_, file)| file).or(given(&self.path)).unwrap_or("."))
     }
 
     fn blame(&self, path: PathBuf, lines: Option<(usize, usize)>) -> Result<Vec<OsString>, ToolError> {

@@ -19,6 +19,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use bstr::ByteVec;
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -30,7 +31,7 @@ pub use toolbox::Toolbox;
 
 use crate::api::text_block;
 use crate::policy::{Access, Policy};
-use crate::workspace::{FileStamp, PathError, Redactor, Workspace};
+use crate::workspace::{FileStamp, PathError, Redactor, RepoPath, Workspace};
 
 /// A tool whose input type is its schema.
 pub trait Tool: Send + Sync + 'static {
@@ -119,6 +120,19 @@ pub struct Context {
     /// The name of the subagent that made the call.
     pub subagent: Option<String>,
     pub call_id: String,
+}
+
+impl Context {
+    /// Where a path from the model leads. A name that is not UTF-8 is taken as it was shown, with `\xff` escapes.
+    fn resolve(&self, given: &str) -> Result<RepoPath, ToolError> {
+        if given.contains("\\x")
+            && let Ok(unescaped) = Vec::unescape_bytes(given).into_path_buf()
+            && unescaped.to_str().is_none()
+        {
+            return Ok(self.workspace.resolve(unescaped)?);
+        }
+        Ok(self.workspace.resolve(given)?)
+    }
 }
 
 /// Runs file work off the runtime's one thread.

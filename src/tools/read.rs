@@ -49,12 +49,12 @@ impl Tool for Read {
     }
 
     fn access(&self, input: &Input, cx: &Context) -> Result<Access, ToolError> {
-        Ok(Access::Read(cx.workspace.resolve(&input.file_path)?))
+        Ok(Access::Read(cx.resolve(&input.file_path)?))
     }
 
     async fn call(&self, input: Input, cx: &Context) -> Result<Output, ToolError> {
         blocking(cx, move |cx| {
-            let path = cx.workspace.resolve(&input.file_path)?;
+            let path = cx.resolve(&input.file_path)?;
             let bytes = text_file::load(&path, cx)?;
             let content = show(&path.to_string(), &bytes, &input, &cx.redactor)
                 .map_err(|cause| ToolError::new(format!("Cannot read {path}: {cause}.")))?;

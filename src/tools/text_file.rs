@@ -51,8 +51,9 @@ fn similar(path: &RepoPath, cx: &Context) -> Option<String> {
     let entries = std::fs::read_dir(folder).ok()?.flatten().take(MAX_NEIGHBOURS);
     let (_, closest) = entries
         .map(|entry| (strsim::osa_distance(&wanted, &plain(&entry.file_name())), entry.path()))
-        .filter(|(distance, found)| *distance <= wanted.len() / 4 && !cx.policy.conceals("Read", found, found.is_dir()))
+        .filter(|(distance, _)| *distance <= wanted.len() / 4)
         .min()?;
     let meant = cx.workspace.resolve(closest.join(rest.as_path())).ok()?;
-    meant.absolute().exists().then(|| meant.to_string())
+    let real = meant.absolute();
+    (real.exists() && !cx.policy.conceals("Read", &real, real.is_dir())).then(|| meant.to_string())
 }

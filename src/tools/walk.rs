@@ -90,36 +90,41 @@ impl Walk<'_> {
     }
 
     fn builder(&self, start: &Path) -> WalkBuilder {
-        let mut builder = WalkBuilder::new(start);
-        let is_root = self.cx.workspace.folders().any(|folder| folder == start);
-        if !is_root && self.is_ignored(start) {
+        let root = self.cx.workspace.folders().find(|root| start.starts_with(root)).unwrap_or(start);
+        let overrides = start != root && (!start.is_dir() || is_ignored(start, root));
+        let in_git = start.ancestors().any(|folder| folder.join(".git").exists());
+        // Git's top marks where ignore files stop applying. Without one, the walk comes down from the root.
+        let origin = if in_git || overrides { start } else { root };
+        let mut builder = WalkBuilder::new(origin);
+        if overrides {
             builder.standard_filters(false);
         } else {
-            let in_git = start.ancestors().any(|folder| folder.join(".git").exists());
-            builder.hidden(false).ignore(false).require_git(in_git).parents(in_git || !is_root);
-            builder.current_dir(self.cx.workspace.root()).add_custom_ignore_filename(IGNORE_FILES[1]);
+            builder.hidden(false).ignore(false).require_git(in_git).parents(in_git).git_global(in_git);
+            builder.current_dir(root).add_custom_ignore_filename(IGNORE_FILES[1]);
         }
-        let tool = self.tool;
+        let lead_in = start.components().count() - origin.components().count();
+        let (tool, start) = (self.tool, start.to_owned());
         let policy = Some(self.cx.policy.clone()).filter(|policy| policy.conceals_some(tool));
-        builder.max_depth(self.depth).filter_entry(move |entry| {
+        builder.max_depth(self.depth.map(|depth| lead_in + depth)).filter_entry(move |entry| {
+            if entry.depth() <= lead_in {
+                return start.starts_with(entry.path());
+            }
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
             entry.file_name() != ".git"
                 && !policy.as_ref().is_some_and(|policy| policy.conceals(tool, entry.path(), is_folder))
         });
         builder
     }
+}
 
-    /// Whether the ignore files would hide just any file in `folder`. Naming such a folder overrides them.
-    fn is_ignored(&self, folder: &Path) -> bool {
-        let inside = |above: &&Path| self.cx.workspace.folders().any(|root| above.starts_with(root));
-        let files = folder.ancestors().take_while(inside).flat_map(|above| {
-            IGNORE_FILES.iter().rev().map(move |name| above.join(name)).filter(|file| file.is_file())
-        });
-        let any_file = folder.join("any file");
-        let mut verdicts =
-            files.map(|file| Gitignore::new(file).0.matched_path_or_any_parents(&any_file, false).map(drop));
-        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
-    }
+/// Whether the ignore files would hide just any file in `folder`. Naming such a folder overrides them.
+fn is_ignored(folder: &Path, root: &Path) -> bool {
+    let above = folder.ancestors().take_while(|above| above.starts_with(root));
+    let files = above.flat_map(|above| IGNORE_FILES.iter().rev().map(|name| above.join(name)));
+    let any_file = folder.join("any file");
+    let verdict = |file| Gitignore::new(file).0.matched_path_or_any_parents(&any_file, false).map(drop);
+    let mut verdicts = files.filter(|file| file.is_file()).map(verdict);
+    verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
 }
 
 /// `path` without its first `bytes` bytes. Much quicker than `strip_prefix`, and this runs for every file.

@@ -35,7 +35,7 @@ impl Tool for Write {
     }
 
     fn access(&self, input: &Input, cx: &Context) -> Result<Access, ToolError> {
-        Ok(Access::Write(cx.workspace.resolve(&input.file_path)?))
+        Ok(Access::Write(cx.resolve(&input.file_path)?))
     }
 
     async fn call(&self, input: Input, cx: &Context) -> Result<Output, ToolError> {
@@ -74,7 +74,7 @@ pub(super) fn change(
         return Err(ToolError::new(format!("{given} names a folder. Give the name of a file.")));
     }
     let _alone = WRITING.lock().unwrap_or_else(PoisonError::into_inner);
-    let path = cx.workspace.resolve(given)?;
+    let path = cx.resolve(given)?;
     let metadata = path.absolute().metadata().ok();
     let stored = metadata.as_ref().map(|_| text_file::load(&path, cx)).transpose()?;
     let before = stored.as_deref().map(digest);

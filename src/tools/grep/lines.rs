@@ -2,18 +2,21 @@
 
 use std::io;
 
+use bstr::ByteSlice;
 use grep_matcher::Matcher;
 use grep_regex::RegexMatcher;
 use grep_searcher::{Searcher, Sink, SinkContext, SinkContextKind, SinkMatch};
 
 use super::{Input, MAX_CONTEXT_LINES, MAX_OUTPUT_BYTES, Page};
 use crate::tools::Context;
-use crate::workspace::text::head;
+use crate::workspace::text::{decode, head};
 use crate::workspace::{Redactor, RepoPath};
 
 const MAX_LINE_BYTES: usize = 500;
 /// How much of a long line is shown ahead of its match.
 const LEAD_BYTES: usize = 100;
+/// Up to this size a file is redacted as a whole, which catches one line of a secret that spans several.
+const SMALL_FILE_BYTES: u64 = 256 << 10;
 
 struct Printer<'a> {
     path: String,
@@ -22,6 +25,8 @@ struct Printer<'a> {
     /// Lines that are shown only if the match after them is.
     pending: Vec<String>,
     has_shown: bool,
+    /// The redacted lines of a small file.
+    clean_lines: Vec<&'a str>,
     input: &'a Input,
     matcher: &'a RegexMatcher,
     page: &'a mut Page,
@@ -39,16 +44,23 @@ pub fn show(
 ) -> io::Result<()> {
     let lines = |side: Option<usize>| side.or(input.around).or(input.context).unwrap_or(0).min(MAX_CONTEXT_LINES);
     let mut searcher = input.searcher().before_context(lines(input.before)).after_context(lines(input.after)).build();
-    let file = cx.workspace.resolve(path.absolute())?.open()?;
-    let (path, redactor) = (path.to_string(), &*cx.redactor);
-    let printer = Printer { path, skip, pending: Vec::new(), has_shown: false, input, matcher, page, redactor };
-    searcher.search_file(matcher, &file, printer)
+    let (real, path, redactor) = (cx.workspace.resolve(path.absolute())?, path.to_string(), &*cx.redactor);
+    let small = real.read(SMALL_FILE_BYTES).unwrap_or_default();
+    let small = decode(&small);
+    let clean = redactor.redact(&small);
+    let (pending, clean_lines) = (Vec::new(), clean.split_inclusive('\n').collect());
+    let printer = Printer { path, skip, pending, has_shown: false, clean_lines, input, matcher, page, redactor };
+    searcher.search_file(matcher, &real.open()?, printer)
 }
 
 impl Printer<'_> {
-    /// Redacted first, so that neither a cut nor `-o` can show a piece of a secret.
-    fn text(&self, bytes: &[u8]) -> String {
-        self.redactor.redact(&String::from_utf8_lossy(bytes)).into_owned()
+    /// The lines in `bytes`, from line `number` on. Redacted first, so that neither a cut nor `-o` splits a secret.
+    fn text(&self, number: u64, bytes: &[u8]) -> String {
+        let first = number.saturating_sub(1) as usize;
+        match self.clean_lines.get(first..first + bytes.lines().count()) {
+            Some(lines) => lines.concat(),
+            None => self.redactor.redact(&String::from_utf8_lossy(bytes)).into_owned(),
+        }
     }
 
     fn format(&self, number: u64, separator: char, line: &str) -> String {
@@ -92,11 +104,12 @@ impl Sink for Printer<'_> {
             return Ok(false);
         }
         before.iter().for_each(|line| self.page.add_line(line));
-        let (text, mut number) = (self.text(found.bytes()), found.line_number().unwrap_or(0));
+        let mut number = found.line_number().unwrap_or(0);
+        let text = self.text(number, found.bytes());
         if self.input.only_matching {
             let (matcher, mut counted) = (self.matcher, 0);
             matcher.find_iter(text.as_bytes(), |part| {
-                number += bstr::ByteSlice::find_iter(&text.as_bytes()[counted..part.start()], "\n").count() as u64;
+                number += text.as_bytes()[counted..part.start()].find_iter("\n").count() as u64;
                 counted = part.start();
                 self.add(number, &String::from_utf8_lossy(&text.as_bytes()[part]));
                 self.page.text.len() < MAX_OUTPUT_BYTES
@@ -113,8 +126,9 @@ impl Sink for Printer<'_> {
         if self.skip > 0 {
             return Ok(true);
         }
-        let text = self.text(context.bytes());
-        let line = self.format(context.line_number().unwrap_or(0), '-', text.trim_end_matches(['\r', '\n']));
+        let number = context.line_number().unwrap_or(0);
+        let text = self.text(number, context.bytes());
+        let line = self.format(number, '-', text.trim_end_matches(['\r', '\n']));
         match context.kind() {
             SinkContextKind::After if self.has_shown => self.page.add_line(&line),
             _ => self.pending.push(line),

@@ -98,7 +98,7 @@ impl Tool for Grep {
 
 impl Input {
     fn start(&self, cx: &Context) -> Result<RepoPath, ToolError> {
-        Ok(cx.workspace.resolve(self.path.as_deref().unwrap_or("."))?)
+        cx.resolve(self.path.as_deref().unwrap_or("."))
     }
 
     fn matcher(&self) -> Result<RegexMatcher, ToolError> {

@@ -105,7 +105,8 @@ fn it_writes_only_in_the_workspace_and_its_temporary_folder() {
     let kept = repo.put(repo.outside("kept"), "kept\n");
     link(&repo, "up", "..");
     let inside = "mkdir d && echo a > $TMPDIR/t && mv $TMPDIR/t d/t && echo > /dev/null && echo $TMPDIR > /dev/stderr";
-    let played = play(&repo, BYPASS, ["touch ../new", "echo x > up/kept", "rm ../kept", "touch ~/new", inside].map(bash));
+    let played =
+        play(&repo, BYPASS, ["touch ../new", "echo x > up/kept", "rm ../kept", "touch ~/new", inside].map(bash));
     (0..4).for_each(|index| played.failed(index, "Permission denied"));
     assert_eq!([repo.read(kept), repo.read("d/t")], ["kept\n", "a\n"]);
     assert!(!std::path::Path::new(played.text(4).trim()).exists(), "the temporary folder is removed");

@@ -103,14 +103,19 @@ fn a_change_since_the_read_is_noticed_by_content_alone() {
 #[test]
 fn modes_and_links_survive_an_edit() {
     let repo = Repo::new();
-    let mode = |name: &str, mode| fs::set_permissions(repo.put(name, "old\n"), fs::Permissions::from_mode(mode)).unwrap();
+    let mode =
+        |name: &str, mode| fs::set_permissions(repo.put(name, "old\n"), fs::Permissions::from_mode(mode)).unwrap();
     mode("script", 0o755);
     mode("frozen", 0o444);
     link(&repo, "soft", repo.put("target", "old\n"));
     fs::hard_link(repo.put("twin", "old and long\n"), repo.path("hard")).unwrap();
     let changes = [("script", "old"), ("soft", "old"), ("hard", "old and long"), ("frozen", "old")];
-    let played = play(&repo, ACCEPT_EDITS, changes.into_iter().flat_map(|(name, old)| [read(name), edit(name, old, "new")]));
-    assert_eq!(["script", "target", "twin", "frozen"].map(|name| repo.read(name)), ["new\n", "new\n", "new\n", "old\n"]);
+    let played =
+        play(&repo, ACCEPT_EDITS, changes.into_iter().flat_map(|(name, old)| [read(name), edit(name, old, "new")]));
+    assert_eq!(
+        ["script", "target", "twin", "frozen"].map(|name| repo.read(name)),
+        ["new\n", "new\n", "new\n", "old\n"]
+    );
     assert_eq!(repo.path("script").metadata().unwrap().permissions().mode() & 0o777, 0o755);
     assert!(repo.path("soft").is_symlink());
     played.failed(7, "read-only");

@@ -69,7 +69,8 @@ fn it_takes_no_options_and_starts_no_program() {
             git("blame", json!({"path": "src/a.rs"})),
         ],
     );
-    for (index, words) in ["Options are not taken", "unknown field", "unknown variant", "'nowhere'"].iter().enumerate() {
+    for (index, words) in ["Options are not taken", "unknown field", "unknown variant", "'nowhere'"].iter().enumerate()
+    {
         played.failed(index, words);
     }
     assert!(played.text(5).contains("+four") && played.text(6).contains("four") && !repo.path("made").exists());

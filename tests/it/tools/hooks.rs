@@ -16,7 +16,8 @@ fn answering(matcher: &str, fields: Value) -> String {
 
 #[test]
 fn hooks_are_told_of_the_call_in_claude_codes_json() {
-    let repo = with_hooks(&[config("PreToolUse", "Edit|Write", "cat >> seen"), config("PostToolUse", "*", "cat >> seen")]);
+    let repo =
+        with_hooks(&[config("PreToolUse", "Edit|Write", "cat >> seen"), config("PostToolUse", "*", "cat >> seen")]);
     let played = play(&repo, ACCEPT_EDITS, [write("a", "x"), glob("a")]);
     let seen: Vec<Value> = repo.read("seen").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let events: Vec<Value> = seen.iter().map(|input| json!([input["hook_event_name"], input["tool_name"]])).collect();

@@ -29,9 +29,7 @@ fn hello() -> Value {
 }
 
 fn tools(names: &[&str]) -> Value {
-    let tool = |name: &&str| {
-        json!({"name": name, "inputSchema": {"anyOf": [{}]}, "annotations": {"readOnlyHint": *name == "meet"}})
-    };
+    let tool = |name: &&str| json!({"name": name, "inputSchema": {"anyOf": [{}]}, "annotations": {"readOnlyHint": *name == "meet"}});
     json!({"tools": names.iter().map(tool).collect::<Vec<_>>()})
 }
 
@@ -74,7 +72,8 @@ fn a_stdio_servers_results_errors_and_death_all_reach_the_model() {
 
 #[test]
 fn read_only_calls_run_together_and_every_call_needs_a_rule() {
-    let played = play(&Repo::new(), &flags(&config(stdio_server()), "mcp__db__meet"), ["meet", "meet", "env"].map(call));
+    let played =
+        play(&Repo::new(), &flags(&config(stdio_server()), "mcp__db__meet"), ["meet", "meet", "env"].map(call));
     assert_eq!(([played.text(0), played.text(1)], played.denied()), (["first", "second"], vec![2]));
 }
 
@@ -82,11 +81,16 @@ fn read_only_calls_run_together_and_every_call_needs_a_rule() {
 fn a_server_that_fails_to_start_costs_only_its_own_tools() {
     let (repo, api) = (Repo::new(), FakeApi::script([says("Finished.")]));
     let broken = json!({"command": "bash", "args": ["-c", "echo no database >&2"]});
-    let servers = json!({"absent": {"command": "./absent"}, "broken": broken, "db": stdio_server(), "old": {"type": "sse"}});
+    let servers =
+        json!({"absent": {"command": "./absent"}, "broken": broken, "db": stdio_server(), "old": {"type": "sse"}});
     repo.put("mcp.json", format!("\u{feff}{}", json!({"mcpServers": servers})));
-    let output = repo.almanac(&api, &["run", "Go.", "--mcp-config", "mcp.json", "--output-format", "stream-json"]).succeeded();
+    let output =
+        repo.almanac(&api, &["run", "Go.", "--mcp-config", "mcp.json", "--output-format", "stream-json"]).succeeded();
     let statuses = [("absent", "failed"), ("broken", "failed"), ("db", "connected"), ("old", "failed")];
-    assert_eq!(output.records()[0]["mcp_servers"], json!(statuses.map(|(name, status)| json!({"name": name, "status": status}))));
+    assert_eq!(
+        output.records()[0]["mcp_servers"],
+        json!(statuses.map(|(name, status)| json!({"name": name, "status": status})))
+    );
     assert!(output.stdout.contains("MCP server broken failed: no database"));
     assert_eq!(api.request(0).tools().iter().filter(|name| name.starts_with("mcp__db__")).count(), 7);
 }

@@ -6,7 +6,8 @@ use super::*;
 
 /// One grey pixel, in a picture that claims to be `width` wide.
 pub fn png(width: u32) -> Vec<u8> {
-    let chunk = |body: &[u8]| [&(body.len() as u32 - 4).to_be_bytes(), body, &crc32fast::hash(body).to_be_bytes()].concat();
+    let chunk =
+        |body: &[u8]| [&(body.len() as u32 - 4).to_be_bytes(), body, &crc32fast::hash(body).to_be_bytes()].concat();
     let header = [b"IHDR", &width.to_be_bytes()[..], &[0, 0, 0, 1, 8, 0, 0, 0, 0]].concat();
     let pixels = b"IDAT\x78\x9c\x63\x60\x00\x00\x00\x02\x00\x01";
     [b"\x89PNG\r\n\x1a\n".to_vec(), chunk(&header), chunk(pixels), chunk(b"IEND")].concat()
@@ -38,7 +39,10 @@ fn an_image_is_sent_as_what_its_bytes_say() {
     let repo = Repo::new();
     repo.put("photo.JPG", png(1));
     let block = &play(&repo, &[], [read("photo.JPG")]).results[0].content[0];
-    assert_eq!(block["source"], json!({"type": "base64", "media_type": "image/png", "data": BASE64_STANDARD.encode(png(1))}));
+    assert_eq!(
+        block["source"],
+        json!({"type": "base64", "media_type": "image/png", "data": BASE64_STANDARD.encode(png(1))})
+    );
 }
 
 #[test]

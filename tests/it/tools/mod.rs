@@ -48,7 +48,8 @@ impl Played {
     /// The indexes of the calls that the receipt lists as denied.
     fn denied(&self) -> Vec<usize> {
         let denials = self.receipt["permission_denials"].as_array().unwrap();
-        let index = |denial: &Value| self.results.iter().position(|result| denial["tool_use_id"] == *result.id).unwrap();
+        let index =
+            |denial: &Value| self.results.iter().position(|result| denial["tool_use_id"] == *result.id).unwrap();
         denials.iter().map(index).collect()
     }
 }

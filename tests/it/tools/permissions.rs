@@ -11,7 +11,8 @@ fn each_mode_allows_its_own_share() {
     ] {
         let repo = Repo::new();
         repo.put("a", "a\n");
-        let turn = [read("a"), write("b", ""), write(".git/hooks/pre-commit", ""), bash("touch c"), write("docs/d", "")];
+        let turn =
+            [read("a"), write("b", ""), write(".git/hooks/pre-commit", ""), bash("touch c"), write("docs/d", "")];
         let played = play(&repo, &["--permission-mode", mode, "--allowed-tools", "Edit(docs/**)"], turn);
         assert_eq!(played.denied(), denied, "{mode}");
         for (index, name) in ["a", "b", ".git/hooks/pre-commit", "c", "docs/d"].iter().enumerate() {
@@ -27,7 +28,9 @@ fn in_auto_mode_the_judge_gets_only_what_no_rule_settles() {
         (true, _) if request.contains("touch good") => says("allow"),
         (true, _) if request.contains("touch bad") => says("deny: not asked for"),
         (true, _) => Reply::error(400, "invalid_request_error"),
-        (false, 0) => Reply::of([glob("*"), bash("touch good"), bash("touch bad"), bash("touch odd"), write(".git/x", "")]),
+        (false, 0) => {
+            Reply::of([glob("*"), bash("touch good"), bash("touch bad"), bash("touch odd"), write(".git/x", "")])
+        }
         (false, _) => says("Finished."),
     });
     let played = finish(&api, &mut command(&repo, &api, &["--permission-mode", "auto"]));
@@ -43,7 +46,8 @@ fn nothing_leaves_the_workspace_in_any_mode() {
     link(&repo, "up", "..");
     link(&repo, "dangling", "../new");
     let search = tool_use("Grep", json!({"pattern": "PRIV", "path": ".."}));
-    let turn = [read(private.to_str().unwrap()), read("up/private"), write("dangling", ""), write("no/../../new", ""), search];
+    let turn =
+        [read(private.to_str().unwrap()), read("up/private"), write("dangling", ""), write("no/../../new", ""), search];
     assert_eq!(play(&repo, BYPASS, turn).denied(), [0, 1, 2, 3, 4]);
     assert!(!repo.outside("new").exists());
 }
@@ -64,7 +68,8 @@ fn an_allow_rule_is_checked_against_where_a_path_leads() {
     let repo = Repo::new();
     repo.put("docs/a.md", "");
     link(&repo, "docs/code.md", repo.put("src/a.rs", "old\n"));
-    let turn = [read("docs/code.md"), edit("docs/code.md", "old", "new"), write("docs/../b", ""), write("docs/c/d.md", "")];
+    let turn =
+        [read("docs/code.md"), edit("docs/code.md", "old", "new"), write("docs/../b", ""), write("docs/c/d.md", "")];
     assert_eq!(play(&repo, &["--allowed-tools", "Edit(docs/**)"], turn).denied(), [1, 2]);
     assert_eq!(repo.read("src/a.rs"), "old\n");
 }
@@ -76,7 +81,15 @@ fn a_read_deny_beats_everything_and_filters_searches() {
     link(&repo, "alias.txt", repo.put("private/plan.txt", "needle\n"));
     let grep = |path: &str| tool_use("Grep", json!({"pattern": "needle", "path": path}));
     let flags = [BYPASS, &["--allowed-tools", "Read", "--disallowed-tools", "Read(private/**)"]].concat();
-    let turn = [glob("*.txt"), grep("."), read("private/plan.txt"), read("alias.txt"), write("private/b", ""), grep("private/plan.txt"), read("privat/plan.txt")];
+    let turn = [
+        glob("*.txt"),
+        grep("."),
+        read("private/plan.txt"),
+        read("alias.txt"),
+        write("private/b", ""),
+        grep("private/plan.txt"),
+        read("privat/plan.txt"),
+    ];
     let played = play(&repo, &flags, turn);
     assert_eq!([played.text(0), played.text(1)], ["open.txt"; 2]);
     assert_eq!(played.denied(), [2, 3, 4, 5]);

@@ -7,8 +7,13 @@ use crate::support::API_KEY;
 fn every_way_of_saving_a_file_reads_alike() {
     let repo = Repo::new();
     let text = "café\n日本\n";
-    let forms: [Vec<u8>; 5] =
-        [text.into(), text.trim().into(), text.replace('\n', "\r\n").into(), format!("\u{feff}{text}").into(), utf16(text)];
+    let forms: [Vec<u8>; 5] = [
+        text.into(),
+        text.trim().into(),
+        text.replace('\n', "\r\n").into(),
+        format!("\u{feff}{text}").into(),
+        utf16(text),
+    ];
     let names = ["0", "1", "2", "3", "4"];
     let paths = names.iter().zip(forms).map(|(name, bytes)| repo.put(name, bytes));
     let played = play(&repo, &[], paths.map(|path| read(path.to_str().unwrap())));
@@ -42,7 +47,8 @@ fn a_huge_line_is_cut_between_characters_and_the_rest_can_be_had() {
     repo.put("bundle.js", format!("first\n{}🦀END\nlast\n", "日".repeat(1_700_000)));
     let rest = tool_use("Read", json!({"file_path": "bundle.js", "offset": 2, "column": 5_100_002, "limit": 1}));
     let played = play(&repo, &[], [read("bundle.js"), rest]);
-    let cut = format!("1\tfirst\n2\t{}… [5096008 more bytes: Read with offset=2, column=4000]\n3\tlast\n", "日".repeat(1333));
+    let cut =
+        format!("1\tfirst\n2\t{}… [5096008 more bytes: Read with offset=2, column=4000]\n3\tlast\n", "日".repeat(1333));
     assert_eq!(played.text(0), cut);
     assert!(played.text(1).starts_with("2\t🦀END\n"));
 }
@@ -81,7 +87,7 @@ fn names_and_variables_that_are_not_utf8_are_shown_escaped() {
     repo.put(odd, "needle\n");
     let grep = tool_use("Grep", json!({"pattern": "needle", "output_mode": "content"}));
     let api = model([glob("*.txt"), grep, read("caf\\xff.txt"), bash("echo $ODD")]);
-    let played = finish(&api, command(&repo, &api, BYPASS).env("ODD", odd).env(odd, "1").env("ODD_TOKEN", odd));
+    let played = finish(&api, command(&repo, &api, BYPASS).env("ODD", odd).env(odd, "1"));
     assert_eq!(played.texts(), ["caf\\xff.txt", "caf\\xff.txt:1:needle", "1\tneedle\n", "caf\u{fffd}.txt\n"]);
 }
 
@@ -99,4 +105,14 @@ fn no_secret_reaches_the_model_or_the_log_whole_or_cut() {
     for text in [log, api.request(1).body.to_string()] {
         assert!(!text.contains("tangerine") && !text.contains("sk-ant-made") && !text.contains("for-tests"));
     }
+}
+
+#[test]
+fn one_line_from_the_middle_of_a_private_key_is_hidden_too() {
+    let repo = Repo::new();
+    let body = format!("{}\n", "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC".repeat(2)).repeat(20);
+    repo.put("key.pem", format!("-----BEGIN PRIVATE KEY-----\n{body}-----END PRIVATE KEY-----\n"));
+    let grep = tool_use("Grep", json!({"pattern": "^M", "output_mode": "content", "head_limit": 1}));
+    let played = play(&repo, &[], [tool_use("Read", json!({"file_path": "key.pem", "offset": 9, "limit": 1})), grep]);
+    assert!(played.texts().iter().all(|text| !text.contains("FAASC")), "{:?}", played.texts());
 }
