@@ -150,7 +150,9 @@ impl ApiError {
     /// `Some` if the prompt was too large, holding the share of it that would have fitted, when the message tells.
     pub fn prompt_overflow(&self) -> Option<Option<f64>> {
         let rejection = self.rejection()?;
-        if rejection.is(413, "request_too_large") {
+        // Images and PDFs that are each within the limits can pass them together.
+        let says = |words| rejection.status == Some(400) && rejection.message.contains(words);
+        if rejection.is(413, "request_too_large") || ["many-image", "much media", "PDF pages"].into_iter().any(says) {
             return Some(None);
         }
         if rejection.kind != "exceed_context_size_error" && !rejection.message.contains("prompt is too long") {

@@ -1,0 +1,123 @@
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use serde_json::json;
+
+use super::{log_of, reads, run, start, wait, writes};
+use crate::support::{FakeApi, Output, Repo, says};
+
+#[test]
+fn stdin_is_read_only_when_the_prompt_is_a_dash() {
+    let (repo, api) = (Repo::new(), FakeApi::new(|_| says("ok")));
+    let mut child = start(repo.online(&api, &["run", "Go."]).stdin(Stdio::piped()));
+    let _never_closed = child.stdin.take();
+    wait(child).succeeded();
+
+    let mut child = start(repo.online(&api, &["run", "-"]).stdin(Stdio::piped()));
+    child.stdin.take().unwrap().write_all("\u{feff}From the pipe.".as_bytes()).unwrap();
+    wait(child).succeeded();
+    assert_eq!(api.request(1).last_text(), "From the pipe.");
+}
+
+#[test]
+fn wrong_usage_exits_2_and_touches_nothing() {
+    let (repo, api) = (Repo::new(), FakeApi::script([]));
+    for (arguments, says) in [
+        (&["run"][..], "give a prompt"),
+        (&["run", " "], "empty"),
+        (&["run", "-"], "empty"),
+        (&["run", "Go.", "--max-turns", "0"], "--max-turns"),
+        (&["run", "Go.", "--max-budget-usd=-1"], "dollars"),
+        (&["run", "Go.", "--timeout", "soon"], "10m"),
+        (&["run", "Go.", "--tools", "Teleport"], "Teleport"),
+        (&["run", "Go.", "--session-id", "../x"], "session ID"),
+        (&["run", "Go.", "--add-dir", "missing"], "missing"),
+        (&["--quiet", "run", "Go."], "after the command"),
+        (&["captrue"], "did you mean `almanac capture`"),
+    ] {
+        let output = repo.almanac(&api, arguments).exited(2);
+        assert!(output.stderr.contains(says) && output.stdout.is_empty(), "{output:?}");
+    }
+    assert!(!repo.path(".almanac").exists());
+}
+
+#[test]
+fn with_no_flags_it_only_reads_and_the_result_lists_denials_and_changes() {
+    let script = || FakeApi::script([writes("src/a.rs", "x"), writes("docs/a.md", "x"), says("I did what I could.")]);
+    let repo = Repo::new();
+    let (result, output) = run(&repo, &script(), &[]);
+    assert_eq!((result["permission_denials"].as_array().unwrap().len(), &result["changed_files"]), (2, &json!([])));
+    assert!(output.stderr.contains("permission denied: Write src/a.rs"));
+
+    let (result, _) = run(&repo, &script(), &["--allowed-tools", "Edit(docs/**)"]);
+    assert_eq!(result["permission_denials"][0]["tool_input"]["file_path"], "src/a.rs");
+    assert_eq!(result["changed_files"], json!(["docs/a.md"]));
+}
+
+#[test]
+fn a_reader_that_leaves_early_stops_neither_the_run_nor_the_log() {
+    let (leave, left) = std::sync::mpsc::channel::<()>();
+    let left = std::sync::Mutex::new(left);
+    let api = FakeApi::new(move |request| match request.turn() {
+        0 => reads("a.txt"),
+        _ => left.lock().unwrap().recv().map(|()| says("ok")).unwrap(),
+    });
+    let repo = Repo::new();
+    let mut child = start(&mut repo.online(&api, &["run", "Go.", "--session-id", "s"]));
+    BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+    leave.send(()).unwrap();
+    assert_eq!(wait(child).succeeded().stderr, "");
+    assert!(repo.read(log_of("s")).lines().last().unwrap().contains("\"success\""));
+}
+
+#[test]
+fn a_megabyte_answer_waits_whole_for_a_slow_reader() {
+    let answer = "0123456789".repeat(100_000);
+    let (repo, api) =
+        (Repo::new(), FakeApi::script([says(&answer).usage(json!({"input_tokens": 1, "output_tokens": 1}))]));
+    let child = start(&mut repo.online(&api, &["run", "Go.", "--output-format", "stream-json", "--session-id", "s"]));
+    // The run ends while nothing has been read: the pipe is long since full.
+    api.request(0);
+    while !repo.read(log_of("s")).contains("\"success\"") {
+        std::thread::yield_now();
+    }
+    assert_eq!(wait(child).succeeded().records().last().unwrap()["result"], answer);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_signal_ends_the_run_with_a_receipt_and_its_own_exit_code() {
+    use rustix::process::{Pid, Signal, kill_process};
+
+    for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
+        let stalled = says("never").fault(crate::support::Fault::StallBeforeHeaders);
+        let (repo, api) = (Repo::new(), FakeApi::script([reads("a.txt"), stalled, says("ok")]));
+        let child = start(&mut repo.online(&api, &["run", "Go.", "-q", "--session-id", "s"]));
+        api.request(1);
+        kill_process(Pid::from_child(&child), signal).unwrap();
+        let output = wait(child).exited(code);
+        assert!(output.stdout.starts_with("[failed] cost: $") && output.stdout.ends_with("turns: 1, session: s\n"));
+        repo.almanac(&api, &["--resume", "s"]).succeeded();
+    }
+}
+
+#[test]
+fn it_runs_in_a_subfolder_and_outside_any_repository() {
+    let repo = Repo::new();
+    repo.put("src/a.rs", "ALPHA\n");
+    let api = FakeApi::script([reads("src/a.rs"), says("ok"), reads("b.txt"), says("ok")]);
+    Output::of(repo.online(&api, &["run", "Go.", "--session-id", "s"]).current_dir(repo.path("src"))).succeeded();
+    assert!(api.request(0).contains("src/") && api.request(1).contains("ALPHA") && repo.path(log_of("s")).exists());
+
+    repo.put(repo.outside("plain/b.txt"), "BETA\n");
+    Output::of(repo.online(&api, &["run", "Go."]).current_dir(repo.outside("plain"))).succeeded();
+    assert!(api.request(3).contains("BETA"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_variable_that_is_not_utf8_does_no_harm() {
+    let value = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"caf\xff-long-enough");
+    let (repo, api) = (Repo::new(), FakeApi::script([says("ok")]));
+    Output::of(repo.online(&api, &["run", "Go."]).env("SOME_TOKEN", value).env(value, "x")).succeeded();
+}
