@@ -1,0 +1,15 @@
+//! Measurements of the real binary. `cargo bench` runs them all, and `cargo bench -- NAME` those whose names hold NAME.
+
+mod file_search;
+#[path = "../it/support/mod.rs"]
+pub mod support;
+
+const BENCHMARKS: &[(&str, fn())] = &[("file_search", file_search::run)];
+
+fn main() {
+    let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
+    for (name, run) in BENCHMARKS.iter().filter(|(name, _)| name.contains(&filter)) {
+        println!("## {name}");
+        run();
+    }
+}
