@@ -32,6 +32,8 @@ pub struct Agent {
     /// Whether text in the form of a secret is also taken out of what the model writes.
     /// Values known to be secret always are.
     pub redacts_replies: bool,
+    /// Whether its requests set cache breakpoints.
+    pub caches: bool,
 }
 
 #[derive(Clone)]

@@ -122,6 +122,23 @@ impl Runtime {
         }
     }
 
+    /// A call that costs nothing and is safe to repeat, under the rule for retries. Its errors are as
+    /// [`Self::request`]'s.
+    pub async fn retrying<T, F>(&self, call: impl Fn() -> F) -> Result<Result<T, ApiError>, Stop>
+    where
+        F: Future<Output = Result<T, ApiError>>,
+    {
+        let mut backoff = Backoff::new(self.services.client.endpoint.max_retries);
+        loop {
+            let error = match self.unless_halted(call()).await? {
+                Ok(answer) => return Ok(Ok(answer)),
+                Err(error) => error,
+            };
+            let Some(wait) = backoff.after(&error) else { return Ok(Err(error)) };
+            self.wait_to_retry(&error, &backoff, wait).await?;
+        }
+    }
+
     pub async fn wait_to_retry(
         &self,
         error: &ApiError,

@@ -59,6 +59,8 @@ impl Thread<'_> {
             effort: self.agent.effort,
             format: self.agent.schema.as_ref().and_then(|schema| schema.for_api.clone()),
             cache_ttl: self.runtime.services.cache_ttl,
+            cache_system: self.agent.caches,
+            cache_history: self.agent.caches,
             refusal_fallback: self.runtime.services.refusal_fallback,
             ..Request::new(&self.agent.model, &self.agent.system, messages)
         }

@@ -1,9 +1,12 @@
 //! Message Batches: filling one within the limits, submitting, listing, and reading results a line at a time.
 //! Every call is one attempt.
 
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+
 use jiff::Timestamp;
-use reqwest::header::CONTENT_TYPE;
-use reqwest::{Method, Response};
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use reqwest::{Body, Method, Response};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -14,6 +17,7 @@ use crate::workspace::text::{decode, parse_json};
 const PATH: &str = "/v1/messages/batches";
 const OPENING: &[u8] = br#"{"requests":["#;
 const CLOSING: &[u8] = b"]}";
+const CHUNK_BYTES: usize = 256 << 10;
 /// Far more than the longest reply, so that a body with no line ends cannot fill memory.
 const MAX_RESULT_BYTES: usize = 16 << 20;
 
@@ -27,37 +31,42 @@ impl BatchLimits {
     pub const API: Self = Self { requests: 100_000, bytes: 256_000_000 };
 }
 
-/// The body of a batch, as it is filled.
+/// The body of a batch, as it is filled. It is kept in a nameless file, since it may be 256 MB.
 pub struct BatchBody {
-    json: Vec<u8>,
+    file: File,
+    bytes: usize,
     requests: usize,
     limits: BatchLimits,
 }
 
 impl BatchBody {
-    pub fn new(limits: BatchLimits) -> Self {
-        Self { json: OPENING.to_vec(), requests: 0, limits }
+    pub fn new(limits: BatchLimits) -> io::Result<Self> {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(OPENING)?;
+        Ok(Self { file, bytes: OPENING.len() + CLOSING.len(), requests: 0, limits })
     }
 
     /// Adds a request, or gives false if the batch has no room for it. An empty batch takes any.
-    pub fn push(&mut self, custom_id: &str, request: &Request) -> bool {
+    pub fn push(&mut self, custom_id: &str, request: &Request) -> io::Result<bool> {
         #[derive(Serialize)]
         struct Item<'i, P> {
             custom_id: &'i str,
             params: P,
         }
-        let item = serde_json::to_vec(&Item { custom_id, params: request.body(false) }).expect("JSON encodes as JSON");
-        if self.requests > 0 {
-            if self.requests == self.limits.requests
-                || self.json.len() + 1 + item.len() + CLOSING.len() > self.limits.bytes
-            {
-                return false;
-            }
-            self.json.push(b',');
+        let mut item = Vec::from_iter((self.requests > 0).then_some(b','));
+        serde_json::to_writer(&mut item, &Item { custom_id, params: request.body(false) })?;
+        if self.requests > 0 && (self.requests == self.limits.requests || self.bytes + item.len() > self.limits.bytes) {
+            return Ok(false);
         }
-        self.json.extend(item);
+        self.file.write_all(&item)?;
+        self.bytes += item.len();
         self.requests += 1;
-        true
+        Ok(true)
+    }
+
+    fn reader(mut self) -> io::Result<impl Read + Send> {
+        self.file.rewind()?;
+        Ok(self.file.chain(CLOSING))
     }
 }
 
@@ -156,11 +165,28 @@ impl BatchResults {
     }
 }
 
+impl ApiError {
+    /// Whether the API is known to have turned the call away before acting on it.
+    pub fn had_no_effect(&self) -> bool {
+        matches!(self, Self::Setup(_)) || matches!(self.status(), Some(400..=407 | 409..=498 | 529))
+    }
+}
+
 impl Client {
-    /// After any error but a refusal with a 4xx status, the batch may exist all the same.
-    pub async fn create_batch(&self, mut body: BatchBody) -> Result<Batch, ApiError> {
-        body.json.extend(CLOSING);
-        self.fetch(self.request(Method::POST, PATH)?.header(CONTENT_TYPE, "application/json").body(body.json)).await
+    /// Unless [`ApiError::had_no_effect`], the batch may exist in spite of an error.
+    pub async fn create_batch(&self, body: BatchBody) -> Result<Batch, ApiError> {
+        let post = self
+            .request(Method::POST, PATH)?
+            .header(CONTENT_TYPE, "application/json")
+            .header(CONTENT_LENGTH, body.bytes);
+        let mut reader =
+            body.reader().map_err(|error| ApiError::Setup(format!("cannot read the batch back: {error}")))?;
+        let chunks = std::iter::from_fn(move || {
+            let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+            let read = reader.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk);
+            read.map(|bytes| (bytes > 0).then_some(chunk)).transpose()
+        });
+        self.fetch(post.body(Body::wrap_stream(futures_util::stream::iter(chunks)))).await
     }
 
     pub async fn batch(&self, id: &str) -> Result<Batch, ApiError> {
@@ -193,22 +219,25 @@ mod tests {
         Request::new(&Models::default().get("haiku"), "", vec![Message::new(Role::User, &[text_block(text)])])
     }
 
+    /// How many of `count` like requests a batch takes, and its body.
+    fn fill(limits: BatchLimits, count: usize) -> (usize, Vec<u8>) {
+        let (mut body, request, mut json) = (BatchBody::new(limits).unwrap(), request("x"), Vec::new());
+        let taken = (0..count).take_while(|number| body.push(&number.to_string(), &request).unwrap()).count();
+        let declared = body.bytes;
+        assert_eq!(body.reader().unwrap().read_to_end(&mut json).unwrap(), declared);
+        (taken, json)
+    }
+
     #[test]
     fn a_body_is_full_at_exactly_the_byte_limit() {
-        let mut two = BatchBody::new(BatchLimits::API);
-        assert!(two.push("a", &request("one")) && two.push("b", &request("two")));
-        let whole = [&two.json, CLOSING].concat();
-        assert_eq!(serde_json::from_slice::<Value>(&whole).unwrap()["requests"][1]["custom_id"], "b");
-        for (bytes, fits) in [(whole.len(), true), (whole.len() - 1, false)] {
-            let mut body = BatchBody::new(BatchLimits { bytes, ..BatchLimits::API });
-            assert!(body.push("a", &request("one")));
-            assert_eq!(body.push("b", &request("two")), fits);
-        }
+        let (_, three) = fill(BatchLimits::API, 3);
+        assert_eq!(serde_json::from_slice::<Value>(&three).unwrap()["requests"][2]["custom_id"], "2");
+        assert_eq!(fill(BatchLimits { bytes: three.len(), ..BatchLimits::API }, 9).0, 3);
+        assert_eq!(fill(BatchLimits { bytes: three.len() - 1, ..BatchLimits::API }, 9).0, 2);
     }
 
     #[test]
     fn a_body_is_full_at_the_request_limit() {
-        let (mut body, request) = (BatchBody::new(BatchLimits::API), request("x"));
-        assert_eq!((0..).take_while(|number| body.push(&number.to_string(), &request)).count(), 100_000);
+        assert_eq!(fill(BatchLimits { requests: 4, ..BatchLimits::API }, 9).0, 4);
     }
 }

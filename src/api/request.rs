@@ -68,6 +68,8 @@ pub struct Block {
     tokens: u64,
     #[serde(skip)]
     is_thinking: bool,
+    #[serde(skip)]
+    is_document: bool,
 }
 
 impl Block {
@@ -85,7 +87,7 @@ impl Block {
             };
         }
         let is_thinking = value["type"] == "thinking" || value["type"] == "redacted_thinking";
-        Self { json, tokens: tokens + tokens_in(bytes), is_thinking }
+        Self { json, tokens: tokens + tokens_in(bytes), is_thinking, is_document: value["type"] == "document" }
     }
 
     pub fn value(&self) -> Value {
@@ -99,6 +101,10 @@ impl Block {
 
     pub fn is_thinking(&self) -> bool {
         self.is_thinking
+    }
+
+    pub fn is_document(&self) -> bool {
+        self.is_document
     }
 }
 
@@ -130,8 +136,9 @@ impl Message {
         self.content.iter().map(Block::tokens).sum()
     }
 
-    fn mark(&mut self, ttl: CacheTtl) {
-        if let Some(block) = Arc::make_mut(&mut self.content).iter_mut().rfind(|block| !block.is_thinking) {
+    /// Sets a breakpoint on the last block that is `wanted`.
+    fn mark(&mut self, ttl: CacheTtl, wanted: fn(&Block) -> bool) {
+        if let Some(block) = Arc::make_mut(&mut self.content).iter_mut().rfind(|block| wanted(block)) {
             let mut value = block.value();
             if let Some(fields) = value.as_object_mut() {
                 fields.insert("cache_control".to_owned(), ttl.marker());
@@ -159,7 +166,7 @@ pub struct Request {
     pub cache_ttl: CacheTtl,
     /// Whether to set a breakpoint after the system prompt.
     pub cache_system: bool,
-    /// Whether to set a breakpoint at the end of the history.
+    /// Whether to set breakpoints in the history: at its end, and on its last document.
     pub cache_history: bool,
 }
 
@@ -254,10 +261,14 @@ impl Request {
             && reply > 0
             && messages[reply..].iter().map(|message| message.content.len()).sum::<usize>() >= CACHE_LOOKBACK
         {
-            messages[reply - 1].mark(self.cache_ttl);
+            messages[reply - 1].mark(self.cache_ttl, |block| !block.is_thinking);
+        }
+        // Another question, even in another session, shares all up to the last document.
+        if let Some(message) = messages.iter_mut().rfind(|message| message.content.iter().any(Block::is_document)) {
+            message.mark(self.cache_ttl, Block::is_document);
         }
         if let Some(last) = messages.last_mut() {
-            last.mark(self.cache_ttl);
+            last.mark(self.cache_ttl, |block| !block.is_thinking);
         }
         messages
     }

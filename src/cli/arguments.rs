@@ -7,8 +7,11 @@ use clap::parser::ValueSource;
 use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::format::OutputFormat;
+use crate::jobs::ask::Ask;
+use crate::jobs::audit::Audit;
 use crate::jobs::bootstrap::Bootstrap;
 use crate::jobs::capture::Capture;
+use crate::jobs::extract::Extract;
 use crate::jobs::launch::{Options, Selection};
 use crate::jobs::run::Task;
 
@@ -58,6 +61,32 @@ pub enum Command {
         prompt: Option<String>,
         #[command(flatten)]
         job: Task,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Answer a question from the wiki or from documents, with citations
+    Ask {
+        /// What to ask; `-` reads it from stdin
+        question: Option<String>,
+        #[command(flatten)]
+        job: Ask,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Turn PDFs, images or text into one validated record each
+    Extract {
+        #[command(flatten)]
+        job: Extract,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Check npm and Cargo dependencies against security advisories
+    Audit {
+        /// With --resume or --continue: what to ask next
+        #[arg(requires = "earlier")]
+        follow_up: Option<String>,
+        #[command(flatten)]
+        job: Audit,
         #[command(flatten)]
         shared: Shared,
     },

@@ -45,6 +45,9 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
         }
         Command::Hook { action } => hook::perform(action),
         Command::Run { prompt, job, shared } => drive::job(job, shared, prompt),
+        Command::Ask { question, job, shared } => drive::job(job, shared, question),
+        Command::Extract { job, shared } => drive::job(job, shared, None),
+        Command::Audit { follow_up, job, shared } => drive::job(job, shared, follow_up),
         Command::Sessions(flags) => sessions::run(flags),
         Command::Log(flags) => log::run(flags),
         Command::Completions { shell } => {

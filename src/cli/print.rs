@@ -18,6 +18,11 @@ pub fn out_prepared(line: &str) {
     write_line(std::io::stdout().lock(), line);
 }
 
+/// Prints a line of data on stdout: unchanged for a file or a pipe, and made visible for a terminal.
+pub fn data(line: &str) {
+    if std::io::stdout().is_terminal() { out(line) } else { out_prepared(line) }
+}
+
 /// `text` made visible and, where stdout shows colour, wrapped in the SGR `style`, such as `1` for bold.
 pub fn paint(style: &str, text: &str) -> String {
     let colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());

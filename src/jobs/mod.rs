@@ -1,8 +1,11 @@
 //! The commands that use a model. Each is data given to the one loop: prompt, tools, scope, limits and a closing check.
 
+pub mod ask;
 pub mod audit;
 pub mod bootstrap;
 pub mod capture;
+mod document;
+pub mod extract;
 mod keeper;
 pub mod launch;
 pub mod run;
@@ -28,6 +31,9 @@ pub async fn resume(invocation: Invocation) -> Result<Receipt, LaunchError> {
 
 async fn go_on(located: Located) -> Result<Receipt, LaunchError> {
     match located.began_as() {
+        Some(ask::Ask::NAME) => located.start(ask::Ask::default()).await,
+        Some(audit::Audit::NAME) => located.start(audit::Audit::default()).await,
+        Some(extract::Extract::NAME) => located.start(extract::Extract::default()).await,
         Some(bootstrap::Bootstrap::NAME) => located.start(bootstrap::Bootstrap::default()).await,
         Some(capture::Capture::NAME) => located.start(capture::Capture::default()).await,
         Some(run::Task::NAME) => located.start(run::Task::default()).await,

@@ -36,6 +36,8 @@ impl Record {
                     | System::Bill(_)
                     | System::History { .. }
                     | System::Note { .. }
+                    | System::Data { .. }
+                    | System::Progress { .. }
             )
         )
     }
@@ -114,6 +116,15 @@ pub enum System {
     /// What a job must know on resume, in the job's own shape.
     Note {
         data: Value,
+    },
+    /// A line of the data that a job writes on stdout. Shown, and never logged.
+    Data {
+        line: String,
+    },
+    /// How many of a job's inputs are done. Shown, and never logged.
+    Progress {
+        done: usize,
+        total: usize,
     },
     #[serde(other)]
     Unknown,

@@ -123,7 +123,11 @@ impl State {
                 self.denials.push(Denial { tool_name, tool_use_id, tool_input });
             }
             System::Note { data } => self.notes.push(data),
-            System::ApiRetry { .. } | System::Notice { .. } | System::Unknown => {}
+            System::Data { .. }
+            | System::Progress { .. }
+            | System::ApiRetry { .. }
+            | System::Notice { .. }
+            | System::Unknown => {}
         }
     }
 

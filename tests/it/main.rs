@@ -1,8 +1,11 @@
 //! End-to-end tests: the real binary, real files, and real HTTP on loopback.
 
+mod ask;
+mod audit;
 #[cfg(unix)]
 mod bootstrap;
 mod capture;
+mod extract;
 mod fake_api;
 mod runner;
 mod support;

@@ -45,6 +45,7 @@ impl Formatter {
         self.spinner.follow(record);
         match &record.event {
             Event::System(System::Init(init)) => self.stdout_is_data = init.job == "extract",
+            Event::System(System::Data { line }) => self.spinner.suspend(|| print::data(line)),
             Event::System(System::Notice { level: Level::Warning, message }) => self.warn(message),
             Event::System(System::ApiRetry { attempt, max_retries, retry_delay_ms, message, .. }) => {
                 self.warn(&format!(

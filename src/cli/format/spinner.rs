@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::session::{Event, Ledger, Record, System};
 
+const BAR: &str = "{spinner} {elapsed} {bar:24} {pos}/{len} {wide_msg}";
 const TICK: Duration = Duration::from_millis(120);
 
 #[derive(Clone)]
@@ -32,6 +33,13 @@ impl Spinner {
         match &record.event {
             Event::System(System::Init(_)) => bar.enable_steady_tick(TICK),
             Event::System(System::Bill(bill)) => ledger.add(bill),
+            Event::System(System::Progress { done, total }) => {
+                if bar.length().is_none() {
+                    bar.set_style(ProgressStyle::with_template(BAR).expect("a valid template"));
+                    bar.set_length(*total as u64);
+                }
+                bar.set_position(*done as u64);
+            }
             Event::Result(_) => return bar.finish_and_clear(),
             _ => return,
         }

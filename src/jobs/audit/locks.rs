@@ -98,7 +98,7 @@ pub fn folder_of(path: &str) -> &str {
 }
 
 /// `name@rest`, where the name may start with `@` itself.
-fn split_name(spec: &str) -> Option<(&str, &str)> {
+pub fn split_name(spec: &str) -> Option<(&str, &str)> {
     let at = spec.get(1..)?.find('@')? + 1;
     Some((&spec[..at], &spec[at + 1..]))
 }

@@ -107,6 +107,11 @@ impl Launch {
         !self.state.main.messages.is_empty()
     }
 
+    /// Whether the session can be resumed.
+    pub fn keeps_a_log(&self) -> bool {
+        self.keeps_a_log
+    }
+
     /// Call it before touching any file; [`Launch::open`] calls it too.
     pub fn client(&self) -> Result<Client, LaunchError> {
         let credential = self.host.credential.clone().ok_or(LaunchError::NoCredential(self.job))?;
@@ -173,6 +178,7 @@ impl Launch {
             schema: None,
             check: None,
             redacts_replies: false,
+            caches: true,
         })
     }
 

@@ -1,0 +1,165 @@
+//! `almanac ask`: a cited answer from the wiki or from documents. Follow-ups go on in the same conversation.
+
+mod citations;
+mod shape;
+mod sources;
+mod uploads;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use self::sources::Source;
+use super::launch::{Defaults, Job, Launch, LaunchError, absolute_path, json_argument};
+use crate::agent::{Run, Schema};
+use crate::api::{Role, text_block};
+use crate::session::{Event, Level, Receipt, Report, State, Stop};
+use crate::workspace::Workspace;
+use crate::workspace::text::count;
+
+const PROMPT: &str = include_str!("../../../prompts/ask.md");
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+#[group(skip)]
+pub struct Ask {
+    /// Ask of this PDF or text file instead of the wiki. Repeatable
+    #[arg(long = "doc", value_name = "FILE", value_parser = absolute_path)]
+    docs: Vec<PathBuf>,
+    /// Send PDFs through the Files API, once for each content, instead of with every request
+    #[arg(long)]
+    upload: bool,
+    /// Write nothing to the prompt cache, which is cheaper for a single question
+    #[arg(long)]
+    no_cache: bool,
+    /// Give the answer as JSON of this schema, inline or in a file. It takes a second, small call
+    #[arg(long, value_name = "SCHEMA", value_parser = json_argument)]
+    json_schema: Option<Value>,
+}
+
+/// A note in the log: this conversation is not about the wiki.
+#[derive(Serialize, Deserialize)]
+struct OfDocuments {
+    of_documents: usize,
+}
+
+impl Job for Ask {
+    const NAME: &'static str = "ask";
+    const DEFAULTS: Defaults = Defaults::UNCAPPED;
+
+    fn harmless(mut self, workspace: &Workspace) -> Self {
+        self.docs.retain(|path| workspace.resolve(path).is_ok());
+        self
+    }
+
+    async fn run(self, mut launch: Launch) -> Result<Receipt, LaunchError> {
+        let question = launch.words.take();
+        if question.is_none() && !launch.has_task() {
+            return Err(LaunchError::Usage("ask needs a question".to_owned()));
+        }
+        launch.client()?;
+        let schema = self.json_schema.clone().map(Schema::new).transpose().map_err(LaunchError::Usage)?;
+        let sources = match &question {
+            Some(question) => self.sources(&launch, question)?,
+            None => Vec::new(),
+        };
+        let mut agent = launch.agent(Self::NAME, PROMPT.to_owned(), &[], Vec::new())?;
+        agent.caches = !self.no_cache;
+        let run = launch.open(agent)?;
+        let answered = async {
+            let of_documents = self.docs.len();
+            run.runtime
+                .record((of_documents > 0 && !sources.is_empty()).then(|| Event::note(OfDocuments { of_documents })))?;
+            answer(&run, question, sources, schema).await
+        };
+        Ok(match answered.await {
+            Ok(report) => run.finish(None, report),
+            Err(stop) => run.finish(Some(stop), Report::default()),
+        })
+    }
+}
+
+impl Ask {
+    /// What to send with `question`. A follow-up reads no document again.
+    fn sources(&self, launch: &Launch, question: &str) -> Result<Vec<Source>, LaunchError> {
+        let (workspace, model) = (&launch.workspace, &launch.settings.model);
+        // `docs` alone cannot tell: a log from elsewhere has lost the paths that lie outside the repository.
+        let is_of_wiki = self.docs.is_empty() && launch.state.notes::<OfDocuments>().next().is_none();
+        if !self.docs.is_empty() && (!launch.has_task() || launch.changed_arguments.iter().any(|name| name == "docs")) {
+            return Source::files(&self.docs, self.upload, workspace.root(), model);
+        }
+        let pages = if is_of_wiki { Source::pages(workspace, question)? } else { Vec::new() };
+        if pages.is_empty() && !launch.has_task() {
+            return Err(LaunchError::failed(
+                "no page of the wiki matches the question, so nothing was asked; try other words",
+            ));
+        }
+        Ok(pages)
+    }
+}
+
+async fn answer(
+    run: &Run,
+    question: Option<String>,
+    sources: Vec<Source>,
+    schema: Option<Schema>,
+) -> Result<Report, Stop> {
+    if question.is_some() || run.runtime.session().state.main.ended_by.is_none() {
+        uploads::renew(&run.runtime).await?;
+    }
+    if let Some(question) = question {
+        put(run, question, sources).await?;
+    }
+    run.converse().await?;
+    let cited = cited_answer(&run.runtime.session().state);
+    let structured_output = match schema {
+        Some(schema) => Some(shape::restate(run, &schema, &cited).await?),
+        None => None,
+    };
+    let result = structured_output.as_ref().map_or(cited, Value::to_string);
+    Ok(Report { result: Some(result), is_answer: true, structured_output, ..Report::default() })
+}
+
+/// Adds the question to the conversation, after those of `sources` that it does not hold yet.
+async fn put(run: &Run, question: String, sources: Vec<Source>) -> Result<(), Stop> {
+    let held = sources::in_history(&run.runtime.session().state);
+    let (mut content, mut unmeasured) = (Vec::new(), 0);
+    for source in sources {
+        let block = source.block(&run.runtime).await?;
+        if !held.contains(&block) && !content.contains(&block) {
+            unmeasured += source.document.tokens();
+            content.push(block);
+        }
+    }
+    // The loop sizes a prompt by its bytes, which say little of a PDF and nothing of an upload.
+    let cost = run.request(Vec::new()).model.price(unmeasured).map(|price| price.cache_write_5m.times(unmeasured));
+    let spent = run.runtime.session().state.capped_spending();
+    if cost.zip(run.runtime.services.limits.dollars).is_some_and(|(cost, cap)| spent + cost > cap) {
+        return Err(run.runtime.halt_at_budget());
+    }
+    if !content.is_empty() {
+        run.runtime.record([Event::notice(Level::Info, format!("reading {}", count(content.len(), "document")))])?;
+    }
+    content.push(text_block(question));
+    if run.has_task() { run.follow_up(content) } else { run.begin(content, []) }
+}
+
+/// The last answer with its citations. It is several replies if it was cut off and went on.
+fn cited_answer(state: &State) -> String {
+    let replies = state.main.messages.iter().filter(|message| message.role == Role::Assistant);
+    let mut left = state.main.answer.len();
+    let is_in_answer = |block: &Value| {
+        let inside = left > 0;
+        left = left.saturating_sub(block["text"].as_str().map_or(0, str::len));
+        inside
+    };
+    let mut blocks: Vec<Value> = replies
+        .flat_map(|reply| reply.content.iter())
+        .rev()
+        .map(|block| block.value())
+        .take_while(is_in_answer)
+        .collect();
+    blocks.reverse();
+    citations::render(&blocks, &sources::in_history(state))
+}

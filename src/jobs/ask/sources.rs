@@ -1,0 +1,131 @@
+//! What a question is asked of: the user's documents, or pages of the wiki.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::uploads;
+use crate::agent::Runtime;
+use crate::api::{Model, Role};
+use crate::jobs::document::{Document, DocumentError};
+use crate::jobs::launch::LaunchError;
+use crate::session::{State, Stop};
+use crate::wiki::{Page, Query, Wiki};
+use crate::workspace::Workspace;
+use crate::workspace::media::Media;
+use crate::workspace::text::head;
+
+/// A wiki of up to about 40,000 tokens is sent whole: then every question reads the same prompt from the cache.
+const WHOLE_WIKI_BYTES: usize = 120_000;
+const MAX_HITS: usize = 8;
+/// Less than a search takes.
+const SEARCHED_BYTES: usize = 1000;
+
+pub struct Source {
+    title: String,
+    pub document: Document,
+    /// Where a PDF that is to be uploaded was read from.
+    upload: Option<PathBuf>,
+}
+
+impl Source {
+    pub fn files(paths: &[PathBuf], uploads: bool, root: &Path, model: &Model) -> Result<Vec<Self>, LaunchError> {
+        let load = |path: &PathBuf| {
+            let title = Document::title(path, root);
+            let refused =
+                |cause: &dyn std::fmt::Display| LaunchError::Failed(format!("cannot ask of {title}: {cause}"));
+            let limit = if uploads { Document::MAX_UPLOAD_BYTES } else { Document::MAX_INLINE_BYTES };
+            let document = match Document::bytes(path, limit).and_then(|bytes| Document::new(&title, bytes, model)) {
+                Ok(Document::Media(Media::Image { .. }, _)) => {
+                    return Err(refused(&"an image cannot be cited; give a PDF or text"));
+                }
+                Ok(document) => document,
+                Err(error @ DocumentError::TooLarge(..)) if !uploads => {
+                    return Err(refused(&format_args!("{error}. {TOO_LARGE}")));
+                }
+                Err(error) => return Err(refused(&error)),
+            };
+            let upload = (uploads && matches!(document, Document::Media(..))).then(|| path.clone());
+            Ok(Self { title, document, upload })
+        };
+        let sources = paths.iter().map(load).collect::<Result<Vec<_>, _>>()?;
+        check_totals(&sources, model).map_err(LaunchError::Failed)?;
+        Ok(sources)
+    }
+
+    /// Empty if the wiki is large and nothing in it matches.
+    pub fn pages(workspace: &Workspace, question: &str) -> Result<Vec<Self>, LaunchError> {
+        let wiki = Wiki::open(workspace);
+        let mut pages: Vec<&Page> = wiki.pages().iter().filter(|page| !page.text.trim().is_empty()).collect();
+        if pages.is_empty() {
+            return Err(LaunchError::failed(
+                "there is no wiki page here to ask; run `almanac bootstrap`, or give --doc FILE",
+            ));
+        }
+        if pages.iter().map(|page| page.text.len()).sum::<usize>() > WHOLE_WIKI_BYTES {
+            let query = Query::parse(&head(question, SEARCHED_BYTES).replace('"', " ")).map_err(LaunchError::failed)?;
+            let hits = wiki.search(&query, |page| !page.is_archived() && !page.text.trim().is_empty());
+            let mut bytes = 0;
+            let has_room = |page: &&Page| {
+                let before = bytes;
+                bytes += page.text.len();
+                before < WHOLE_WIKI_BYTES
+            };
+            pages = hits.iter().map(|hit| hit.page).take(MAX_HITS).take_while(has_room).collect();
+            // The same hits in any rank then make the same prompt.
+            pages.sort_by_key(|page| &page.slug);
+        }
+        let source =
+            |page: &Page| Self { title: page.path.clone(), document: Document::text(&page.text), upload: None };
+        Ok(pages.into_iter().map(source).collect())
+    }
+
+    /// Its block as the history will hold it.
+    pub async fn block(&self, runtime: &Runtime) -> Result<Value, Stop> {
+        let redactor = &runtime.services.redactor;
+        let mut block = match (&self.document, &self.upload) {
+            (Document::Media(_, bytes), Some(path)) => {
+                json!({"type": "document", "source": {"type": "file", "file_id": uploads::file_id(runtime, path, bytes).await?}})
+            }
+            (Document::Text(text), _) => Document::Text(redactor.redact(text).into_owned()).block(redactor),
+            (document, _) => document.block(redactor),
+        };
+        block["title"] = self.title.as_str().into();
+        block["citations"] = json!({"enabled": true});
+        Ok(block)
+    }
+}
+
+const TOO_LARGE: &str = "A request holds 32 MB, with PDFs in base64; --upload sends them through the Files API instead";
+
+fn check_totals(sources: &[Source], model: &Model) -> Result<(), String> {
+    let (mut all_pages, mut inline_bytes) = (0, 0);
+    for source in sources {
+        match &source.document {
+            Document::Media(Media::Pdf { pages }, bytes) => {
+                all_pages += pages;
+                inline_bytes += if source.upload.is_some() { 0 } else { bytes.len().div_ceil(3) * 4 };
+            }
+            Document::Text(text) => inline_bytes += json!(text).to_string().len(),
+            Document::Media(Media::Image { .. }, _) => {}
+        }
+    }
+    let most = Document::max_pages(model);
+    if all_pages > most {
+        return Err(format!("the PDFs have {all_pages} pages in all, and {} takes at most {most}", model.id));
+    }
+    if inline_bytes as u64 > Document::MAX_REQUEST_BYTES {
+        return Err(format!("the documents come to {inline_bytes} bytes. {TOO_LARGE}"));
+    }
+    Ok(())
+}
+
+/// The document blocks of the conversation, in the order by which citations count them.
+pub fn in_history(state: &State) -> Vec<Value> {
+    let asked = state.main.messages.iter().filter(|message| message.role == Role::User);
+    asked
+        .flat_map(|message| message.content.iter())
+        .filter(|block| block.is_document())
+        .map(|block| block.value())
+        .collect()
+}

@@ -1,0 +1,102 @@
+//! PDFs sent through the Files API: uploaded once for each content, and again only when the API has dropped them.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::agent::Runtime;
+use crate::api::{Block, Message};
+use crate::jobs::document::Document;
+use crate::session::{Event, Level, Stop, System, without_thinking};
+use crate::workspace::home;
+use crate::workspace::text::digest;
+
+const LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// A note in the log, from which a resume can upload the file again.
+#[derive(Serialize, Deserialize)]
+struct Upload {
+    file_id: String,
+    path: String,
+    digest: String,
+}
+
+/// The ID of an upload of `bytes`, which were read from `path`.
+pub async fn file_id(runtime: &Runtime, path: &std::path::Path, bytes: &[u8]) -> Result<String, Stop> {
+    let (client, digest) = (&runtime.services.client, digest(bytes));
+    let memo = memo_path(runtime, &digest);
+    let remembered = memo.as_ref().and_then(|memo| std::fs::read_to_string(memo).ok());
+    let file_id = match remembered.as_deref().map(str::trim) {
+        Some(id) if runtime.retrying(|| client.has_file(id)).await?? => id.to_owned(),
+        _ => {
+            runtime.record([Event::notice(
+                Level::Info,
+                format!("uploading {}", Document::title(path, runtime.services.workspace.root())),
+            )])?;
+            let name = format!("{digest}.pdf");
+            let id = runtime.retrying(|| client.upload_pdf(&name, bytes.to_vec(), LIFETIME)).await??;
+            if let Err(error) = remember(memo, &id) {
+                runtime.record([Event::notice(Level::Warning, format!("the upload cannot be remembered: {error}"))])?;
+            }
+            id
+        }
+    };
+    let path = path.strip_prefix(runtime.services.workspace.root()).unwrap_or(path).to_string_lossy().into_owned();
+    runtime.record([Event::note(Upload { file_id: file_id.clone(), path, digest })])?;
+    Ok(file_id)
+}
+
+/// Uploads again each file in the history that has expired, and puts its new ID there.
+pub async fn renew(runtime: &Runtime) -> Result<(), Stop> {
+    let uploads: Vec<Upload> = runtime.session().state.notes().collect();
+    for upload in uploads {
+        let is_it =
+            |block: &Block| block.is_document() && block.value()["source"]["file_id"] == upload.file_id.as_str();
+        let is_in_use = runtime.session().state.main.messages.iter().any(|message| message.content.iter().any(is_it));
+        if !is_in_use || runtime.retrying(|| runtime.services.client.has_file(&upload.file_id)).await?? {
+            continue;
+        }
+        // A log can name any path. The digest keeps it to a file that its writer could read.
+        let path = runtime.services.workspace.root().join(&upload.path);
+        let bytes =
+            Document::bytes(&path, Document::MAX_UPLOAD_BYTES).ok().filter(|bytes| digest(bytes) == upload.digest);
+        let gone = || {
+            Stop::failed(format!(
+                "the upload of {} has expired, and the file has changed or gone; ask in a new session",
+                upload.path
+            ))
+        };
+        let renewed = file_id(runtime, &path, &bytes.ok_or_else(gone)?).await?;
+        let point = |block: &Block| {
+            let mut value = block.value();
+            if is_it(block) {
+                value["source"]["file_id"] = renewed.as_str().into();
+            }
+            value
+        };
+        let history = without_thinking(&runtime.session().state.main.messages);
+        let messages = history
+            .iter()
+            .map(|message| Message::new(message.role, &message.content.iter().map(point).collect::<Vec<_>>()));
+        runtime.record([System::History { messages: messages.collect(), parent_tool_use_id: None }.into()])?;
+    }
+    Ok(())
+}
+
+/// An ID means something only to the account that uploaded the file.
+fn memo_path(runtime: &Runtime, content_digest: &str) -> Option<PathBuf> {
+    let endpoint = &runtime.services.client.endpoint;
+    let name = digest(format!("{}\n{}\n{content_digest}", endpoint.base_url, endpoint.credential.secret()).as_bytes());
+    Some(home::state_dir()?.join("uploads").join(name))
+}
+
+fn remember(memo: Option<PathBuf>, id: &str) -> io::Result<()> {
+    let memo = memo.ok_or_else(|| io::Error::other("there is no home folder"))?;
+    let folder = memo.parent().ok_or(io::ErrorKind::NotFound)?;
+    std::fs::create_dir_all(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    writeln!(draft, "{id}")?;
+    draft.persist(&memo).map(drop).map_err(io::Error::from)
+}

@@ -1,0 +1,301 @@
+//! Extraction by Message Batches. Each pass reads the journal, so a resumed run takes the same path as a fresh one.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::journal::{Entry, Journal, Submission};
+use super::rows::{Outcome, Rows};
+use crate::agent::Runtime;
+use crate::api::{ApiError, Backoff, Batch, BatchBody, BatchLimits, BatchOutcome, Client, Money, Reply, Request};
+use crate::session::{Bill, Event, Level, Purpose, Stop, System};
+use crate::workspace::text::count;
+
+const MAX_ATTEMPTS: usize = 3;
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// A batch whose creation was cut off has this long to show up in the list.
+const TIME_TO_APPEAR: SignedDuration = SignedDuration::from_secs(120);
+/// How far the API's clock may be from this machine's.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(24);
+
+/// Returns when every row has an outcome or, unless it `waits`, when there is nothing to do but wait.
+pub async fn run(rows: &Rows<'_>, batch_size: Option<usize>, waits: bool) -> Result<(), Stop> {
+    let runtime = &*rows.run.runtime;
+    let limits = BatchLimits { requests: batch_size.unwrap_or(BatchLimits::API.requests), ..BatchLimits::API };
+    let batches = Batches { rows, runtime, client: &runtime.services.client, limits };
+    let mut backoff = Backoff::new(batches.client.endpoint.max_retries);
+    let mut pause = FIRST_PAUSE;
+    loop {
+        let collected = batches.check().await?;
+        let submitted = batches.submit(&mut backoff).await?;
+        if batches.journal().outstanding.is_empty() && rows.open_rows().is_empty() {
+            return Ok(());
+        }
+        match (waits, submitted) {
+            (_, Submitted::Refused) => {}
+            (false, _) => return Ok(()),
+            (true, Submitted::Some) => pause = FIRST_PAUSE,
+            (true, Submitted::None) if collected => {}
+            (true, Submitted::None) => {
+                runtime.unless_halted(tokio::time::sleep(pause)).await?;
+                pause = LONGEST_PAUSE.min(pause * 2);
+            }
+        }
+    }
+}
+
+/// For the prompt and for the reply, at the batch price.
+fn most_it_costs(request: &Request, prompt_tokens: u64) -> (Money, Money) {
+    let half = |price: Money, tokens| Money(price.times(tokens).0 / 2);
+    let price = request.model.price(prompt_tokens);
+    price.map(|price| (half(price.input, prompt_tokens), half(price.output, request.max_tokens))).unwrap_or_default()
+}
+
+enum Submitted {
+    None,
+    Some,
+    /// A submission failed in a way that is worth another pass.
+    Refused,
+}
+
+struct Batches<'b> {
+    rows: &'b Rows<'b>,
+    runtime: &'b Runtime,
+    client: &'b Client,
+    limits: BatchLimits,
+}
+
+impl Batches<'_> {
+    fn journal(&self) -> Journal {
+        Journal::of(&self.runtime.session().state)
+    }
+
+    fn log(&self, entry: Entry, words: String) -> Result<(), Stop> {
+        self.runtime.record([Event::note(entry), Event::notice(Level::Info, words)])
+    }
+
+    /// Looks once at each outstanding batch. Gives whether any was collected.
+    async fn check(&self) -> Result<bool, Stop> {
+        let mut collected = false;
+        for (submission, id) in self.journal().outstanding {
+            let id = match id {
+                Some(id) => Some(id),
+                None => self.reconcile(&submission).await?,
+            };
+            let Some(id) = id else { continue };
+            let unfetched = |error| Stop::failed(format!("cannot fetch batch {id}: {error}"));
+            if self.runtime.retrying(|| self.client.batch(&id)).await?.map_err(unfetched)?.has_ended() {
+                self.runtime.retrying(|| self.collect(&submission, &id)).await?.map_err(unfetched)??;
+                self.log(Entry::Collected { key: submission.key }, format!("collected {id}"))?;
+                collected = true;
+            }
+        }
+        Ok(collected)
+    }
+
+    /// Submits the open rows that are in no batch, split at the limits.
+    async fn submit(&self, backoff: &mut Backoff) -> Result<Submitted, Stop> {
+        let journal = self.journal();
+        let unsent: Vec<usize> =
+            self.rows.open_rows().into_iter().filter(|row| !journal.is_outstanding(*row)).collect();
+        if unsent.is_empty() {
+            return Ok(Submitted::None);
+        }
+        let waiting: usize = journal.outstanding.iter().map(|(sent, _)| sent.rows.len()).sum();
+        if self.rows.turns_left() < unsent.len() + waiting {
+            return Err(Stop::Turns(self.runtime.services.limits.turns));
+        }
+        self.check_cap(&unsent, &journal)?;
+        let mut unsent = unsent.into_iter().filter(|row| self.rows.is_open(*row)).peekable();
+        let spool = |error| Stop::failed(format!("cannot write the batch to a temporary file: {error}"));
+        while unsent.peek().is_some() {
+            let mut body = BatchBody::new(self.limits).map_err(spool)?;
+            let mut submission = Submission { key: uuid::Uuid::new_v4().simple().to_string(), ..Submission::default() };
+            while let Some(&row) = unsent.peek() {
+                if let Some((mut request, tokens)) = self.rows.request(row)? {
+                    request.refusal_fallback = false;
+                    if !body.push(&submission.custom_id(row), &request).map_err(spool)? {
+                        break;
+                    }
+                    let (prompt, reply) = most_it_costs(&request, tokens);
+                    submission.most_usd = submission.most_usd + prompt + reply;
+                    submission.rows.push(row);
+                    submission.model = request.model.id;
+                }
+                unsent.next();
+            }
+            if !submission.rows.is_empty()
+                && let Err(error) = self.create(submission, body).await?
+            {
+                let Some(wait) = backoff.after(&error) else { return Err(error.into()) };
+                return self.runtime.wait_to_retry(&error, backoff, wait).await.map(|()| Submitted::Refused);
+            }
+            backoff.retries = 0;
+        }
+        Ok(Submitted::Some)
+    }
+
+    /// A batch cannot be stopped half-way, so the cap must cover the most that all of `unsent` could cost.
+    fn check_cap(&self, unsent: &[usize], journal: &Journal) -> Result<(), Stop> {
+        let Some(cap) = self.runtime.services.limits.dollars else { return Ok(()) };
+        let (mut prompts, mut replies) = (Money::ZERO, Money::ZERO);
+        for row in unsent {
+            if let Some((request, tokens)) = self.rows.request(*row)? {
+                let (prompt, reply) = most_it_costs(&request, tokens);
+                (prompts, replies) = (prompts + prompt, replies + reply);
+            }
+        }
+        let promised: Money = journal.outstanding.iter().map(|(sent, _)| sent.most_usd).sum();
+        let left = cap.less(self.runtime.session().state.capped_spending() + promised);
+        if prompts + replies <= left {
+            return Ok(());
+        }
+        let words = format!(
+            "not submitted: the batch could cost {prompts:.2} for its inputs and {replies:.2} for its replies, and {left:.2} \
+             is left; raise --max-budget-usd or lower --max-tokens"
+        );
+        self.runtime.record([Event::notice(Level::Warning, words)])?;
+        Err(self.runtime.halt_at_budget())
+    }
+
+    /// The one call that is never simply tried again.
+    async fn create(&self, submission: Submission, body: BatchBody) -> Result<Result<(), ApiError>, Stop> {
+        let after =
+            self.runtime.retrying(|| self.client.batches(None)).await??.data.into_iter().next().map(|batch| batch.id);
+        let (key, size) = (submission.key.clone(), count(submission.rows.len(), "request"));
+        self.runtime.record([Event::note(Entry::Submitting(Submission {
+            at: Timestamp::now(),
+            after,
+            ..submission
+        }))])?;
+        match self.runtime.unless_halted(self.client.create_batch(body)).await? {
+            Ok(Batch { id, .. }) => {
+                self.log(Entry::Submitted { key, id: id.clone() }, format!("submitted {id} with {size}")).map(Ok)
+            }
+            Err(error) if error.had_no_effect() => {
+                self.runtime.record([Event::note(Entry::Void { key })]).map(|()| Err(error))
+            }
+            Err(error) => Ok(Err(error)),
+        }
+    }
+
+    /// Finds out what became of a submission whose answer was never logged. Gives its batch once that is certain:
+    /// the list does not show what a batch holds, so one that looks right is known only by its results.
+    async fn reconcile(&self, submission: &Submission) -> Result<Option<String>, Stop> {
+        let unknown = |error| {
+            Stop::failed(format!(
+                "a batch may have been submitted at {:.0}, and the batch list cannot tell ({error}); \
+                 nothing was submitted again",
+                submission.at
+            ))
+        };
+        let has_had_time = Timestamp::now().duration_since(submission.at) >= TIME_TO_APPEAR;
+        let mut running = Vec::new();
+        for batch in self.runtime.retrying(|| self.lookalikes(submission)).await?.map_err(unknown)? {
+            let first_result = || async { self.client.batch_results(&batch.id).await?.next().await };
+            if !self.runtime.retrying(|| self.client.batch(&batch.id)).await?.map_err(unknown)?.has_ended() {
+                running.push(batch.id);
+            } else if let Some(first) = self.runtime.retrying(first_result).await?.map_err(unknown)?
+                && submission.row_of(&first.custom_id).is_some()
+            {
+                let words = format!("found {}, whose submission was cut off", batch.id);
+                self.log(Entry::Submitted { key: submission.key.clone(), id: batch.id.clone() }, words)?;
+                return Ok(Some(batch.id));
+            }
+        }
+        if running.is_empty() && has_had_time {
+            self.log(
+                Entry::Void { key: submission.key.clone() },
+                "the submission that was cut off made no batch".to_owned(),
+            )?;
+        } else {
+            let awaited = if running.is_empty() {
+                "it to be listed".to_owned()
+            } else {
+                format!("{} to end", running.join(", "))
+            };
+            let words = format!("a submission was cut off; waiting for {awaited}, so as not to pay twice");
+            self.runtime.session().show(Event::notice(Level::Info, words));
+        }
+        Ok(None)
+    }
+
+    /// The batches of the submission's size that were made since it, other than this session's known ones.
+    async fn lookalikes(&self, submission: &Submission) -> Result<Vec<Batch>, ApiError> {
+        let (known, mut found, mut last) = (self.journal().ids, Vec::new(), None);
+        loop {
+            let page = self.client.batches(last.as_deref()).await?;
+            last = page.data.last().map(|batch| batch.id.clone());
+            for batch in page.data {
+                if Some(&batch.id) == submission.after.as_ref()
+                    || submission.at.duration_since(batch.created_at) > CLOCK_SKEW
+                {
+                    return Ok(found);
+                }
+                if batch.size() == submission.rows.len() && !known.contains(&batch.id) {
+                    found.push(batch);
+                }
+            }
+            if !page.has_more || last.is_none() {
+                return Ok(found);
+            }
+        }
+    }
+
+    /// Reads a batch's results into rows. It can be done again after any failure, since a settled row is passed over.
+    async fn collect(&self, submission: &Submission, id: &str) -> Result<Result<(), Stop>, ApiError> {
+        let (journal, mut seen) = (self.journal(), HashSet::new());
+        let mut results = self.client.batch_results(id).await?;
+        while let Some(result) = results.next().await? {
+            let Some(row) = submission.row_of(&result.custom_id) else { continue };
+            if !seen.insert(row) || !self.rows.is_open(row) {
+                continue;
+            }
+            let given_up = |cause: &dyn std::fmt::Display| {
+                (journal.attempts(row) + 1 >= MAX_ATTEMPTS)
+                    .then(|| (Outcome::Error(format!("no answer in {MAX_ATTEMPTS} batches: {cause}")), None))
+            };
+            let settled = match result.result {
+                BatchOutcome::Succeeded { message } => {
+                    Some((self.rows.outcome_of(&message), Some(self.bill(message, &submission.model))))
+                }
+                BatchOutcome::Errored { error } => match ApiError::from_event(&error) {
+                    error if error.category() == "invalid_request" => Some((Outcome::Error(error.to_string()), None)),
+                    error => given_up(&error),
+                },
+                BatchOutcome::Canceled => given_up(&"the request was cancelled"),
+                BatchOutcome::Expired => given_up(&"the request expired"),
+                // It may have been paid for, so it is not sent again.
+                BatchOutcome::Unknown => Some((Outcome::Error("the result is of an unknown kind".to_owned()), None)),
+            };
+            if let Some((outcome, bill)) = settled
+                && let Err(stop) = self.rows.settle(row, outcome, bill)
+            {
+                return Ok(Err(stop));
+            }
+        }
+        match submission.rows.len() - seen.len() {
+            0 => Ok(Ok(())),
+            missing => Err(ApiError::Broken(format!("{} did not come", count(missing, "result")))),
+        }
+    }
+
+    fn bill(&self, mut reply: Reply, model: &str) -> Event {
+        if let Some(usage) = reply.usage.as_object_mut() {
+            usage.insert("service_tier".to_owned(), "batch".into());
+        }
+        let services = &self.runtime.services;
+        let charges = reply.charges(&services.models.get(model), &services.models, services.cache_ttl);
+        let bill = Bill {
+            purpose: Purpose::Job,
+            charges,
+            stop_reason: reply.stop_reason,
+            duration_ms: 0,
+            request_id: None,
+            parent_tool_use_id: None,
+        };
+        System::Bill(Box::new(bill)).into()
+    }
+}

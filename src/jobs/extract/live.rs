@@ -1,0 +1,53 @@
+//! Extraction by ordinary requests, a bounded number at a time.
+
+use std::sync::OnceLock;
+
+use futures_util::{StreamExt, stream};
+
+use super::rows::{Outcome, Rows};
+use crate::api::StopReason;
+use crate::session::{PromptSize, Purpose, Stop};
+
+pub async fn run(rows: &Rows<'_>, concurrency: usize) -> Result<(), Stop> {
+    rows.print_ready();
+    let mut open = rows.open_rows().into_iter().take(rows.turns_left());
+    // The prompt is in the cache only once a reply to it has begun. Requests sent before that each pay to write it.
+    for row in open.by_ref() {
+        if extract(rows, row).await? {
+            break;
+        }
+    }
+    // After a failure no request starts, but those under way are paid for and so are seen through.
+    let first_stop = OnceLock::new();
+    let stopped = &first_stop;
+    let each = |row| async move {
+        if stopped.get().is_none()
+            && let Err(stop) = extract(rows, row).await
+        {
+            stopped.get_or_init(|| stop);
+        }
+    };
+    stream::iter(open).for_each_concurrent(concurrency, each).await;
+    let capped = || (!rows.open_rows().is_empty()).then_some(Stop::Turns(rows.run.runtime.services.limits.turns));
+    first_stop.into_inner().or_else(capped).map_or(Ok(()), Err)
+}
+
+/// Gives whether the model replied.
+async fn extract(rows: &Rows<'_>, row: usize) -> Result<bool, Stop> {
+    let runtime = &rows.run.runtime;
+    let Some((request, tokens)) = rows.request(row)? else { return Ok(false) };
+    let replied = match runtime.request(request, Some(PromptSize { tokens, cached: 0 }), None).await? {
+        Ok(paid) if paid.shortened && paid.reply.stop_reason == Some(StopReason::MaxTokens) => {
+            runtime.record([paid.bill(Purpose::Lost)])?;
+            return Err(runtime.halt_at_budget());
+        }
+        Ok(paid) => rows.settle(row, rows.outcome_of(&paid.reply), Some(paid.bill(Purpose::Job))).map(|()| true),
+        Err(error) if error.category() == "invalid_request" => {
+            rows.settle(row, Outcome::Error(error.to_string()), None).map(|()| false)
+        }
+        // Any other error is no fault of this input's, and would fail the rest as well.
+        Err(error) => Err(error.into()),
+    };
+    rows.print_ready();
+    replied
+}

@@ -1,0 +1,192 @@
+//! `almanac extract`: one validated record from each input, by live requests or by Message Batches.
+
+mod batch;
+mod inputs;
+mod journal;
+mod live;
+mod rows;
+mod table;
+
+use std::path::PathBuf;
+
+use clap::builder::{BoolValueParser, RangedU64ValueParser, TypedValueParser};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use self::inputs::Input;
+use self::journal::Journal;
+use self::rows::Rows;
+use self::table::Format;
+use super::launch::{Defaults, Job, Launch, LaunchError, json_argument};
+use crate::agent::Schema;
+use crate::api::BatchLimits;
+use crate::session::{Event, Level, Receipt, Report, State, Stop};
+use crate::workspace::Workspace;
+use crate::workspace::text::count;
+
+const PROMPT: &str = include_str!("../../../prompts/extract.md");
+const DEFAULT_CONCURRENCY: usize = 4;
+const DEFAULT_MAX_TOKENS: u64 = 8192;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+#[group(skip)]
+pub struct Extract {
+    /// PDFs, images or text files, or folders of them
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// The JSON schema of one record, as a file or as JSON
+    #[arg(long, value_name = "FILE", value_parser = json_argument)]
+    schema: Option<Value>,
+    /// Guidance for the model, beyond the schema
+    #[arg(long, value_name = "TEXT")]
+    instructions: Option<String>,
+    /// How rows are printed: jsonl or csv [default: jsonl]
+    #[arg(long)]
+    format: Option<Format>,
+    /// The longest reply, thinking included [default: 8192]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_tokens: Option<u64>,
+    /// Live requests at a time [default: 4]
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=64))]
+    concurrency: Option<usize>,
+    /// Use Message Batches: half the price, and up to a day
+    #[arg(long)]
+    batch: bool,
+    /// The most requests in one batch [default: 100000]
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=BatchLimits::API.requests as u64))]
+    batch_size: Option<usize>,
+    /// Return once the batch is submitted or checked; --resume collects it
+    #[arg(long = "no-wait", action = clap::ArgAction::SetTrue, value_parser = BoolValueParser::new().map(Patience::of_flag))]
+    patience: Patience,
+}
+
+/// Not a `bool`, which a resume would inherit: `--no-wait` holds for one invocation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Patience {
+    #[default]
+    Wait,
+    NoWait,
+}
+
+impl Patience {
+    fn of_flag(no_wait: bool) -> Self {
+        if no_wait { Self::NoWait } else { Self::Wait }
+    }
+}
+
+/// A note in the log: what is fixed for the whole session.
+#[derive(Serialize, Deserialize)]
+struct Plan {
+    schema: Value,
+    inputs: Vec<Input>,
+}
+
+impl Job for Extract {
+    const NAME: &'static str = "extract";
+    const DEFAULTS: Defaults = Defaults { turns: u32::MAX, dollars: None };
+
+    /// A resume finds the inputs in the [`Plan`], each with its digest.
+    fn harmless(self, _: &Workspace) -> Self {
+        Self { inputs: Vec::new(), ..self }
+    }
+
+    /// Even a finished one has its rows to print again.
+    fn is_finished(_: &State) -> bool {
+        false
+    }
+
+    async fn run(self, launch: Launch) -> Result<Receipt, LaunchError> {
+        let logged = launch.state.notes::<Plan>().next();
+        let is_new = logged.is_none();
+        let uses_batches = self.batch || !Journal::of(&launch.state).is_empty();
+        self.check_usage(&launch, is_new, uses_batches)?;
+        launch.client()?;
+        let plan = self.plan(&launch, logged)?;
+        let schema = Schema::new(plan.schema.clone()).map_err(LaunchError::Usage)?;
+        let guidance = self.instructions.iter().map(|words| format!("{words}\n\n")).collect::<String>();
+        let agent =
+            launch.agent(Self::NAME, format!("{PROMPT}\n{guidance}{}", schema.instruction()), &[], Vec::new())?;
+        let run = launch.open(agent)?;
+
+        let max_tokens = self.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
+        let rows = Rows::open(&run, &plan, &schema, self.format.unwrap_or_default(), max_tokens);
+        let work = async {
+            run.runtime.record(is_new.then(|| Event::note(&plan)))?;
+            match uses_batches {
+                true => batch::run(&rows, self.batch_size, self.patience == Patience::Wait).await,
+                false => live::run(&rows, self.concurrency.unwrap_or(DEFAULT_CONCURRENCY)).await,
+            }
+        };
+        let stop = work.await.err();
+        let (stop, report) = conclude(&rows, stop);
+        Ok(run.finish(stop, report))
+    }
+}
+
+impl Extract {
+    fn check_usage(&self, launch: &Launch, is_new: bool, uses_batches: bool) -> Result<(), LaunchError> {
+        let problem = if launch.words.is_some() {
+            "an extraction takes no follow-up; resume it without one"
+        } else if is_new && (self.schema.is_none() || self.inputs.is_empty()) {
+            "extract needs --schema FILE and at least one input"
+        } else if !uses_batches && (self.patience == Patience::NoWait || self.batch_size.is_some()) {
+            "--no-wait and --batch-size go with --batch"
+        } else if uses_batches && !launch.keeps_a_log() {
+            "--batch needs a log to find its batches again; leave out --no-session-persistence"
+        } else {
+            return Ok(());
+        };
+        Err(LaunchError::Usage(problem.to_owned()))
+    }
+
+    /// The logged plan, if this invocation asks for nothing else, or a new one.
+    fn plan(&self, launch: &Launch, logged: Option<Plan>) -> Result<Plan, LaunchError> {
+        let schema = self.schema.clone().unwrap_or_default();
+        let inputs = || Input::list(&self.inputs, &launch.folder, launch.workspace.root());
+        let Some(logged) = logged else {
+            let plan = Plan { schema, inputs: inputs() };
+            return if plan.inputs.is_empty() {
+                Err(LaunchError::failed("the folders given hold no files"))
+            } else {
+                Ok(plan)
+            };
+        };
+        let changed = |argument: &str| launch.changed_arguments.iter().any(|name| name == argument);
+        if changed("instructions")
+            || changed("schema") && schema != logged.schema
+            || changed("inputs") && inputs() != logged.inputs
+        {
+            let problem = "this session began with other inputs, instructions or schema; start a new one for these";
+            return Err(LaunchError::Usage(problem.to_owned()));
+        }
+        Ok(logged)
+    }
+}
+
+/// Prints what rows there are, unless more are only being waited for, and sums up.
+fn conclude(rows: &Rows, stop: Option<Stop>) -> (Option<Stop>, Report) {
+    let (total, pending, failures) = (rows.plan.inputs.len(), rows.open_rows().len(), rows.failures());
+    let is_waiting = stop.is_none() && pending > 0;
+    let session_id = rows.run.runtime.session().id.clone();
+    let words = if is_waiting {
+        format!("{pending} of {} not ready; collect with: almanac extract --resume {session_id}", count(total, "row"))
+    } else {
+        rows.print_rest();
+        format!("{} from {}", count(total - pending - failures.len(), "record"), count(total, "input"))
+    };
+    let session = rows.run.runtime.session();
+    session.show(Event::notice(Level::Info, words));
+    let tally = json!({
+        "inputs": total,
+        "records": total - pending - failures.len(),
+        "failed": failures.len(),
+        "pending": pending,
+        "batches": Journal::of(&session.state).ids,
+    });
+    let failed = failures.first().filter(|_| !is_waiting).map(|first| {
+        Stop::failed(format!("{} of {} failed; the first is {first}", failures.len(), count(total, "input")))
+    });
+    (stop.or(failed), Report { structured_output: Some(tally), ..Report::default() })
+}

@@ -1,0 +1,175 @@
+use std::process::Stdio;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, mpsc};
+
+use serde_json::{Value, json};
+
+use super::{assert_every_row_matches, extract, invoices, number_in, reads, receipt};
+use crate::support::{FakeApi, Fault, Reply, Repo, Request};
+
+const LOG: &str = ".almanac/.capture-k.log";
+const BATCH: [&str; 2] = ["--batch", "--session-id=k"];
+
+/// Gives `reply` to the first call that `is_it`, and lets all others through.
+fn once(is_it: fn(&Request) -> bool, reply: Reply) -> impl Fn(&Request) -> Option<Reply> + Send + Sync {
+    let reply = Mutex::new(Some(reply));
+    move |call| reply.lock().unwrap().take_if(|_| is_it(call))
+}
+
+fn creates(call: &Request) -> bool {
+    call.method == "POST"
+}
+
+/// Kills a batch extraction while its call to create the batch is unanswered, after that took effect or before.
+fn killed_while_submitting(repo: &Repo, took_effect: bool) -> FakeApi {
+    let (arrived, arrival) = mpsc::channel();
+    let stall = once(creates, Reply::error(500, "api_error").fault(Fault::StallBeforeHeaders));
+    let intercept = move |call: &Request| stall(call).inspect(|_| arrived.send(()).unwrap());
+    let api = if took_effect {
+        FakeApi::new(reads).after_call(intercept)
+    } else {
+        FakeApi::new(reads).before_call(intercept)
+    };
+    let mut child = repo.online(&api, &extract(&BATCH)).stderr(Stdio::null()).spawn().unwrap();
+    arrival.recv_timeout(std::time::Duration::from_secs(60)).unwrap();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    api
+}
+
+/// Makes the logged intent to submit an hour old.
+fn age_the_submission(repo: &Repo) {
+    let age = |line: &str| {
+        let mut record: Value = serde_json::from_str(line).unwrap();
+        if record["data"]["batch"] == "submitting" {
+            record["data"]["at"] = json!(jiff::Timestamp::now() - jiff::SignedDuration::from_hours(1));
+        }
+        format!("{record}\n")
+    };
+    repo.put(LOG, repo.read(LOG).lines().map(age).collect::<String>());
+}
+
+#[test]
+fn batches_are_split_at_the_limit() {
+    let api = FakeApi::new(reads);
+    assert_every_row_matches(&invoices(7).almanac(&api, &extract(&["--batch", "--batch-size=3"])).succeeded(), 7);
+    assert_eq!(api.batch_sizes(), [3, 3, 1]);
+}
+
+#[test]
+fn only_what_might_yet_succeed_is_sent_again_and_only_so_often() {
+    let api = FakeApi::new(|request| match (number_in(request), request.index < 6) {
+        (0, _) => Reply::error(400, "invalid_request_error").message("bad page"),
+        (1, _) | (2, true) => Reply::unrun("expired"),
+        (3, true) => Reply::unrun("canceled"),
+        (4, true) => Reply::error(529, "overloaded_error"),
+        _ => reads(request),
+    });
+
+    let rows = invoices(6).almanac(&api, &extract(&BATCH)).exited(1).records();
+
+    assert_eq!(api.batch_sizes(), [6, 4, 1]);
+    assert!(rows[0]["error"].as_str().unwrap().contains("bad page"));
+    assert_eq!(rows[1]["error"], "no answer in 3 batches: the request expired");
+    assert!((2..6).all(|number| rows[number]["record"]["number"] == number));
+}
+
+#[test]
+fn no_wait_returns_and_a_resume_collects_without_the_files() {
+    let (repo, api) = (invoices(3), FakeApi::new(reads));
+    api.hold_batches(true);
+
+    let submitted = repo.almanac(&api, &extract(&["--batch", "--no-wait", "--session-id=k"])).succeeded();
+    std::fs::remove_dir_all(repo.path("in")).unwrap();
+    let checked = repo.almanac(&api, &["extract", "--resume=k", "--no-wait", "--output-format=json"]).succeeded();
+    api.hold_batches(false);
+    let collected = repo.almanac(&api, &["--resume", "k"]).succeeded();
+
+    assert!(submitted.stdout.is_empty() && submitted.stderr.contains("almanac extract --resume k"), "{submitted:?}");
+    let tally = &serde_json::from_str::<Value>(receipt(&checked)).unwrap()["structured_output"];
+    assert_eq!((&tally["pending"], checked.stdout.as_str()), (&json!(3), ""));
+    assert!(submitted.stderr.contains(tally["batches"][0].as_str().unwrap()));
+    assert_every_row_matches(&collected, 3);
+    assert_eq!(api.batch_sizes(), [3]);
+}
+
+#[test]
+fn no_wait_is_not_inherited_by_a_resume() {
+    let (repo, api) = (invoices(1), FakeApi::new(reads));
+    api.hold_batches(true);
+    repo.almanac(&api, &extract(&["--batch", "--no-wait", "--session-id=k"])).succeeded();
+    repo.almanac(&api, &["--resume", "k", "--timeout=0.3"]).exited(3);
+}
+
+#[test]
+fn a_kill_between_submitting_and_logging_buys_no_second_batch() {
+    let repo = invoices(3);
+    let api = killed_while_submitting(&repo, true);
+    assert!(!repo.read(LOG).contains("msgbatch_"));
+    age_the_submission(&repo);
+    // Someone else's batch of the same size, which the list cannot tell from ours.
+    invoices(3).almanac(&api, &extract(&["--batch", "--no-wait"])).succeeded();
+    api.hold_batches(true);
+
+    let waiting = repo.almanac(&api, &["extract", "--resume=k", "--no-wait"]).succeeded();
+    api.hold_batches(false);
+    let collected = repo.almanac(&api, &extract(&BATCH)).succeeded();
+
+    assert!(waiting.stderr.contains("so as not to pay twice"), "{waiting:?}");
+    assert_every_row_matches(&collected, 3);
+    assert_eq!(api.batch_sizes(), [3, 3]);
+}
+
+#[test]
+fn a_submission_that_made_no_batch_is_repeated_only_once_that_is_certain() {
+    let repo = invoices(3);
+    let api = killed_while_submitting(&repo, false);
+    invoices(3).almanac(&api, &extract(&["--batch"])).succeeded();
+
+    repo.almanac(&api, &["extract", "--resume=k", "--no-wait"]).succeeded();
+    assert_eq!(api.batch_sizes(), [3]);
+
+    age_the_submission(&repo);
+    assert_every_row_matches(&repo.almanac(&api, &["--resume", "k"]).succeeded(), 3);
+    assert_eq!(api.batch_sizes(), [3, 3]);
+}
+
+#[test]
+fn without_the_list_it_stops_and_says_so() {
+    let repo = invoices(3);
+    let api = killed_while_submitting(&repo, true).before_call(|_| Some(Reply::error(403, "permission_error")));
+    assert!(repo.almanac(&api, &["--resume", "k"]).exited(1).stderr.contains("a batch may have been submitted"));
+    assert_eq!(api.batch_sizes(), [3]);
+}
+
+#[test]
+fn a_refused_submission_is_repeated_and_one_with_a_lost_answer_is_found() {
+    let soon = |status, kind| Reply::error(status, kind).header("retry-after-ms", "1");
+    let refused = FakeApi::new(reads).before_call(once(creates, soon(429, "rate_limit_error")));
+    let lost = FakeApi::new(reads).after_call(once(creates, soon(504, "timeout_error")));
+    for api in [refused, lost] {
+        assert_every_row_matches(&invoices(2).almanac(&api, &extract(&BATCH)).succeeded(), 2);
+        assert_eq!(api.batch_sizes(), [2]);
+    }
+}
+
+#[test]
+fn results_that_end_early_are_fetched_again_and_not_bought_again() {
+    let cut = AtomicBool::new(false);
+    let api = FakeApi::new(reads).before_call(move |call| {
+        (call.path.ends_with("/results") && !cut.swap(true, Ordering::SeqCst))
+            .then(|| Reply::raw(200, "application/binary", "\n"))
+    });
+    assert_every_row_matches(&invoices(2).almanac(&api, &extract(&BATCH)).succeeded(), 2);
+    assert_eq!(api.batch_sizes(), [2]);
+}
+
+#[test]
+fn the_dollar_cap_is_checked_before_any_part_is_submitted() {
+    let (repo, api) = (invoices(10), FakeApi::new(reads));
+
+    let refused = repo.almanac(&api, &extract(&["--batch", "--batch-size=1", "--max-budget-usd=0.10"])).exited(3);
+    assert!(refused.stderr.contains("$0.41 for its replies") && api.batch_sizes().is_empty(), "{refused:?}");
+
+    assert_every_row_matches(&repo.almanac(&api, &["extract", "--continue", "--max-tokens=1000"]).succeeded(), 10);
+}

@@ -1,0 +1,155 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Barrier};
+
+use serde_json::json;
+
+use super::{assert_every_row_matches, extract, invoices, number_in, reads, receipt};
+use crate::support::{FakeApi, Fault, Reply, pdf, says};
+
+const GIF: &[u8] = b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
+
+#[test]
+fn pdfs_images_and_text_each_give_a_row() {
+    let repo = invoices(0);
+    repo.put("in/a.pdf", pdf(2, 0));
+    repo.put("in/b.GIF", GIF);
+    repo.put("in/c.txt", [0xff, 0xfe, b'h', 0, b'i', 0]);
+    repo.put("in/.DS_Store", [0]);
+    let api = FakeApi::new(|request| {
+        let source = &request.messages()[0]["content"][0]["source"];
+        says(&json!({"number": 1, "note": source["media_type"]}).to_string())
+    });
+
+    let output = repo.almanac(&api, &extract(&["--format", "CSV"])).succeeded();
+
+    let rows =
+        ["input,number,note,error", "in/a.pdf,1,application/pdf,", "in/b.GIF,1,image/gif,", "in/c.txt,1,text/plain,"];
+    assert_eq!(output.stdout.replace('"', "").lines().collect::<Vec<_>>(), rows);
+    assert!(receipt(&output).starts_with("[done] cost: $") && receipt(&output).contains("turns: 3"), "{output:?}");
+}
+
+#[test]
+fn a_cell_never_becomes_a_formula_and_keeps_its_line_ends() {
+    let api = FakeApi::script([says(r#"{"number": 1, "note": "=SUM(A1)\r\nnext"}"#)]);
+    let output = invoices(1).almanac(&api, &extract(&["--format=csv"])).succeeded();
+    assert!(output.stdout.ends_with("\"in/0000.txt\",1,\"'=SUM(A1)\r\nnext\",\"\"\n"), "{output:?}");
+}
+
+#[test]
+fn each_bad_input_is_one_failed_row() {
+    let repo = invoices(6);
+    repo.put("in/cut.pdf", &pdf(1, 0)[..60]);
+    let api = FakeApi::new(|request| match number_in(request) {
+        0 => reads(request).stop("max_tokens"),
+        1 => reads(request).stop("refusal"),
+        2 => says(r#"{"number": -1}"#),
+        3 => Reply::error(400, "invalid_request_error").message("prompt is too long"),
+        4 => reads(request).stop("schema_enforcement_failed"),
+        _ => reads(request),
+    });
+
+    let output = repo.almanac(&api, &extract(&["missing.txt"])).exited(1);
+
+    let causes = [
+        "--max-tokens",
+        "refused",
+        "at /number",
+        "too long",
+        "schema_enforcement_failed",
+        "",
+        "damaged",
+        "cannot be read",
+    ];
+    assert_eq!(output.records().len(), causes.len());
+    for (row, cause) in output.records().iter().zip(causes) {
+        assert_eq!(row["record"].is_object(), cause.is_empty(), "{row}");
+        assert!(row["error"].as_str().unwrap_or_default().contains(cause), "{row}");
+    }
+    assert!(output.stderr.contains("7 of 8 inputs failed") && receipt(&output).starts_with("[failed]"), "{output:?}");
+}
+
+#[test]
+fn the_first_request_warms_the_cache_and_the_rest_run_a_bounded_number_at_once() {
+    let (running, most, together) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)), Barrier::new(3));
+    let seen = most.clone();
+    let api = FakeApi::new(move |request| {
+        seen.fetch_max(running.fetch_add(1, Ordering::SeqCst) + 1, Ordering::SeqCst);
+        if request.index > 0 {
+            together.wait();
+        }
+        running.fetch_sub(1, Ordering::SeqCst);
+        reads(request)
+    });
+    let instructions = "Read the number with care. ".repeat(100);
+
+    let output =
+        invoices(10).almanac(&api, &extract(&["--concurrency=3", "--instructions", &instructions])).succeeded();
+
+    assert_every_row_matches(&output, 10);
+    assert_eq!(most.load(Ordering::SeqCst), 3);
+    let writes: Vec<bool> =
+        api.requests().iter().map(|request| request.usage["cache_creation_input_tokens"] != 0).collect();
+    assert_eq!(writes, [[true].as_slice(), &[false; 9]].concat());
+}
+
+#[test]
+fn a_killed_run_resumes_with_only_the_rows_it_lacks() {
+    let repo = invoices(5);
+    let api =
+        FakeApi::new(
+            |request| if request.index == 2 { reads(request).fault(Fault::StallBeforeHeaders) } else { reads(request) },
+        );
+    let arguments = extract(&["--concurrency=1", "--session-id=k"]);
+    let mut child = repo.online(&api, &arguments).stdout(std::process::Stdio::null()).spawn().unwrap();
+    api.request(2);
+    child.kill().unwrap();
+    child.wait().unwrap();
+
+    assert_every_row_matches(&repo.almanac(&api, &arguments).succeeded(), 5);
+    assert_every_row_matches(&repo.almanac(&api, &["--resume", "k"]).succeeded(), 5);
+
+    assert_eq!(api.requests().iter().map(number_in).collect::<Vec<_>>(), [0, 1, 2, 2, 3, 4]);
+    assert!(repo.almanac(&api, &extract(&["schema.json", "--session-id=k"])).exited(2).stderr.contains("other inputs"));
+}
+
+#[test]
+fn a_failure_of_the_account_stops_the_run_and_a_changed_file_is_not_sent() {
+    let repo = invoices(3);
+    let api =
+        FakeApi::new(|request| if request.index == 1 { Reply::error(402, "billing_error") } else { reads(request) });
+    assert_every_row_matches(&repo.almanac(&api, &extract(&["--concurrency=1", "--session-id=k"])).exited(1), 1);
+
+    repo.put("in/0002.txt", "Invoice 99");
+    let rows = repo.almanac(&api, &["extract", "--resume", "k"]).exited(1).records();
+
+    assert_eq!(
+        (&rows[1]["record"]["number"], &rows[2]["error"]),
+        (&json!(1), &json!("it has changed since this session began"))
+    );
+}
+
+#[test]
+fn the_caps_stop_a_live_run_with_the_rows_so_far() {
+    let api = FakeApi::new(|request| reads(request).usage(json!({"input_tokens": 0, "output_tokens": 1000})));
+    let output = invoices(9).almanac(&api, &extract(&["--max-budget-usd=0.031", "--max-tokens=1000"])).exited(3);
+    assert!(receipt(&output).contains("cost: $0.030"), "{output:?}");
+    assert_every_row_matches(&output, 3);
+    assert_every_row_matches(&invoices(9).almanac(&api, &extract(&["--max-turns=4"])).exited(3), 4);
+}
+
+#[test]
+fn wrong_usage_is_named_and_touches_nothing() {
+    let (repo, api) = (invoices(1), FakeApi::script([]));
+    repo.put("bad.json", r#"{"type": "thing"}"#);
+    for (arguments, cause) in [
+        (vec!["extract", "in"], "needs --schema"),
+        (vec!["extract", "--schema=bad.json", "in"], "schema is not valid"),
+        (extract(&["--no-wait"]), "go with --batch"),
+        (extract(&["--batch", "--no-session-persistence"]), "needs a log"),
+        (extract(&["--concurrency=0"]), "1..=64"),
+    ] {
+        let output = repo.almanac(&api, &arguments).exited(2);
+        assert!(output.stderr.contains(cause), "{output:?}");
+    }
+    assert!(!repo.path(".almanac").exists());
+}
