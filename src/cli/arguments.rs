@@ -15,6 +15,7 @@ use crate::jobs::extract::Extract;
 use crate::jobs::launch::{Options, Selection};
 use crate::jobs::run::Task;
 
+/// Runs a Claude agent, headless and within limits, to keep a wiki of what a code base cannot say about itself
 #[derive(Parser)]
 #[command(name = "almanac", version, arg_required_else_help = true)]
 pub struct Arguments {
@@ -94,6 +95,8 @@ pub enum Command {
     Sessions(super::sessions::Flags),
     /// Replay a session's output, or show what each turn cost
     Log(super::log::Flags),
+    /// Check the credential, endpoint, git, wiki and hook
+    Doctor,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     #[command(flatten)]
@@ -121,7 +124,7 @@ pub struct Shared {
 impl Arguments {
     /// Those of this process. Wrong usage ends it.
     pub fn read() -> Self {
-        let mut program = Self::command();
+        let mut program = super::help::describe(Self::command());
         let matches = program.get_matches_mut();
         // Before a command, the flags of a bare `--resume` would be accepted and then lost.
         let misplaced = program.get_arguments().find(|argument| {

@@ -8,5 +8,6 @@ mod capture;
 mod extract;
 mod fake_api;
 mod runner;
+mod setup;
 mod support;
 mod tools;

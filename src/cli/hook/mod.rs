@@ -93,9 +93,15 @@ fn uninstall(with_guide: bool) -> Result<()> {
     Ok(())
 }
 
+/// What Claude Code runs when a session ends, if it is ours.
+pub fn installed_command() -> Result<Option<String>> {
+    let file = SettingsFile::read()?;
+    Ok(settings::installed(&file.text).with_context(|| file.unusable())?.into_iter().next())
+}
+
 fn status() -> Result<()> {
     let file = SettingsFile::read()?;
-    match settings::installed(&file.text).with_context(|| file.unusable())?.first() {
+    match installed_command()? {
         Some(command) => print::out(&format!("SessionEnd hook: installed\ncommand: {command}")),
         None => print::out("SessionEnd hook: not installed"),
     }

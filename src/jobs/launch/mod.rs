@@ -34,8 +34,8 @@ use crate::workspace::{Redactor, Workspace};
 #[derive(Debug, thiserror::Error)]
 pub enum LaunchError {
     #[error(
-        "ANTHROPIC_API_KEY is required for almanac {0}.\nexport ANTHROPIC_API_KEY=sk-ant-...\n\
-         Make a key at https://platform.claude.com/settings/keys"
+        "ANTHROPIC_API_KEY is required for almanac {0}.\nexport ANTHROPIC_API_KEY=sk-ant-...\nMake a key at {url}",
+        url = Self::KEYS_URL
     )]
     NoCredential(&'static str),
     /// The command line itself is wrong.
@@ -48,6 +48,8 @@ pub enum LaunchError {
 }
 
 impl LaunchError {
+    pub const KEYS_URL: &str = "https://platform.claude.com/settings/keys";
+
     pub fn failed(error: impl ToString) -> Self {
         Self::Failed(error.to_string())
     }

@@ -1,0 +1,156 @@
+//! `almanac doctor`: checks all that a run depends on, with a fix for each problem. It spends nothing.
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use super::{hook, print};
+use crate::api::{Client, Credential, Endpoint};
+use crate::jobs::launch::{Defaults, LaunchError, Options, Settings, workspace_at};
+use crate::wiki::Wiki;
+use crate::workspace::git::{Git, GitError};
+use crate::workspace::text::count;
+use crate::workspace::{Redactor, Workspace};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+enum Finding {
+    Fine(String),
+    /// Worth knowing, with what to do; runs work all the same.
+    Note(String, String),
+    /// Runs will fail until this is done.
+    Problem(String, String),
+}
+
+use Finding::{Fine, Note, Problem};
+
+pub fn run() -> anyhow::Result<ExitCode> {
+    let workspace = workspace_at(Path::new("."))?;
+    let settings = Settings::load(&workspace, Options::default(), Options::default(), Defaults::WIKI);
+    let key = Credential::from_environment();
+    let findings = [
+        ("config", config(&settings)),
+        ("credential", credential(key.as_ref())),
+        ("endpoint", endpoint(settings.as_ref().ok().zip(key))?),
+        ("git", git(&workspace)),
+        ("wiki", wiki(&workspace)),
+        ("hook", hook()),
+    ];
+    let redactor = Redactor::new(&workspace);
+    for (subject, finding) in &findings {
+        let (mark, text, fix) = match finding {
+            Fine(text) => (print::paint("32", "ok  "), text, None),
+            Note(text, fix) => (print::paint("33", "note"), text, Some(fix)),
+            Problem(text, fix) => (print::paint("31", "FAIL"), text, Some(fix)),
+        };
+        print::out_prepared(&format!(
+            "{mark}  {subject:10}  {}",
+            print::visible(&print::one_line(&redactor.redact(text)))
+        ));
+        fix.iter().for_each(|fix| print::out(&format!("{:18}fix: {}", "", print::one_line(fix))));
+    }
+    Ok(if findings.iter().any(|(_, finding)| matches!(finding, Problem(..))) {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
+}
+
+fn config(settings: &Result<Settings, String>) -> Finding {
+    match settings {
+        Err(error) => Problem(error.clone(), "correct that setting".into()),
+        Ok(settings) if !settings.warnings.is_empty() => {
+            Note(settings.warnings.join(". "), "take it out of that file".into())
+        }
+        Ok(Settings { model, .. }) if !model.is_priced() => Note(
+            format!("{} has no known price, so no dollar cap can hold", model.id),
+            format!("check the name, or give its prices under [models.\"{}\"] in config.toml", model.id),
+        ),
+        Ok(Settings { model, limits, .. }) => {
+            Fine(format!("{}; wiki jobs stop at {:.2}", model.id, limits.dollars.unwrap_or_default()))
+        }
+    }
+}
+
+fn credential(key: Option<&Credential>) -> Finding {
+    match key {
+        Some(Credential::ApiKey(_)) => Fine("ANTHROPIC_API_KEY is set".into()),
+        Some(Credential::Bearer(_)) => Fine("ANTHROPIC_AUTH_TOKEN is set".into()),
+        None => Problem(
+            "neither ANTHROPIC_API_KEY nor ANTHROPIC_AUTH_TOKEN is set".into(),
+            format!("export ANTHROPIC_API_KEY=sk-ant-... with a key from {}", LaunchError::KEYS_URL),
+        ),
+    }
+}
+
+/// Asks for the list of models, which is free and needs the credential.
+fn endpoint(ready: Option<(&Settings, Credential)>) -> std::io::Result<Finding> {
+    let Some((settings, key)) = ready else { return Ok(Note("not tried".into(), "mend what is above first".into())) };
+    let answer = tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let client = Client::new(Endpoint { idle_timeout: PATIENCE, ..settings.endpoint(key) })?;
+        let response = client.send(client.request(reqwest::Method::GET, "/v1/models?limit=1")?).await?;
+        Ok::<_, crate::api::ApiError>(
+            response.json::<serde_json::Value>().await.is_ok_and(|list| list["data"].is_array()),
+        )
+    });
+    let url = &settings.base_url;
+    let check_the_url =
+        || "ANTHROPIC_BASE_URL is the part before /v1/messages; behind a gateway, this may be fine".to_owned();
+    Ok(match answer {
+        Ok(true) => Fine(format!("{url} accepts the credential")),
+        Ok(false) => {
+            Problem(format!("{url} answers, but not as the API does"), "check ANTHROPIC_BASE_URL and any proxy".into())
+        }
+        Err(error) => match error.status() {
+            Some(404 | 405) => Note(format!("{url} answers, but has no list of models"), check_the_url()),
+            Some(401 | 403) => Problem(error.to_string(), format!("make a new key at {}", LaunchError::KEYS_URL)),
+            Some(_) => Problem(error.to_string(), "check the account's limits, or try later".into()),
+            None => {
+                Problem(format!("{url}: {error}"), "check ANTHROPIC_BASE_URL, HTTPS_PROXY and SSL_CERT_FILE".into())
+            }
+        },
+    })
+}
+
+fn git(workspace: &Workspace) -> Finding {
+    let git = Git::new(workspace.root());
+    match git.text(["rev-parse", "--is-shallow-repository"]) {
+        Err(error @ GitError::Start(_)) => Problem(error.to_string(), "install git, and put it on PATH".into()),
+        Err(error) => Note(error.to_string(), "drift and the capture of commits need a repository: `git init`".into()),
+        Ok(shallow) if shallow == "true" => {
+            Note("this clone is shallow, which hides drift and commits".into(), "git fetch --unshallow".into())
+        }
+        Ok(_) => Fine(format!("a repository at {}", workspace.root().display())),
+    }
+}
+
+fn wiki(workspace: &Workspace) -> Finding {
+    let wiki = Wiki::open(workspace);
+    let unreadable: Vec<String> = wiki.warnings().collect();
+    let paths: Vec<String> =
+        wiki.pages().iter().filter(|page| !page.is_archived()).map(|page| page.path.clone()).collect();
+    let pages = count(wiki.pages().len(), "page");
+    match unreadable.len() + wiki.check(&paths).len() {
+        0 if wiki.pages().is_empty() => Note("no pages here".into(), "almanac bootstrap".into()),
+        0 => Fine(format!("{pages} in {}", wiki.pages_folder())),
+        found => {
+            Note(format!("{pages}, with {}", count(found, "problem")), "`almanac health` lists what is broken".into())
+        }
+    }
+}
+
+fn hook() -> Finding {
+    let program = |command: &str| shlex::split(command)?.into_iter().next();
+    match hook::installed_command() {
+        Err(error) => Problem(format!("{error:#}"), "mend that file".into()),
+        Ok(None) => {
+            Note("not installed".into(), "`almanac hook install` captures each Claude Code session as it ends".into())
+        }
+        Ok(Some(command)) => {
+            match program(&command).filter(|path| Path::new(path).is_absolute() && !Path::new(path).exists()) {
+                Some(path) => Problem(format!("it runs {path}, which is gone"), "almanac hook install".into()),
+                None => Fine("installed; `almanac hook status` shows its last capture".into()),
+            }
+        }
+    }
+}
