@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
-use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::format::OutputFormat;
 use crate::jobs::ask::Ask;
@@ -125,6 +125,14 @@ impl Arguments {
     /// Those of this process. Wrong usage ends it.
     pub fn read() -> Self {
         let mut program = super::help::describe(Self::command());
+        // Once the prompt has been given, a list flag can take several values, as `claude` does, without swallowing it.
+        let words: Vec<_> = std::env::args_os().skip(1).take(2).collect();
+        if matches!(&words[..], [command, prompt] if command == "run" && (prompt == "-" || !prompt.as_encoded_bytes().starts_with(b"-")))
+        {
+            let widen =
+                |flag: Arg| if matches!(flag.get_action(), ArgAction::Append) { flag.num_args(1..) } else { flag };
+            program = program.mut_subcommand("run", |run| run.mut_args(widen));
+        }
         let matches = program.get_matches_mut();
         // Before a command, the flags of a bare `--resume` would be accepted and then lost.
         let misplaced = program.get_arguments().find(|argument| {

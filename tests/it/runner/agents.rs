@@ -51,7 +51,7 @@ fn a_bad_definition_is_refused_with_its_cause() {
 fn tools_are_offered_as_the_flags_name_them() {
     for (flags, offered) in [
         (&["--tools", ""][..], &[][..]),
-        (&["--tools", "read Grep", "--tools", "Bash"], &["Read", "Grep", "Bash"]),
+        (&["--tools", "read Grep", "Glob", "--tools", "Bash"], &["Read", "Grep", "Glob", "Bash"]),
         (
             &["--disallowed-tools", "Write,Edit,Agent,Git", "--allowed-tools", "Bash(ls *)"],
             &["Read", "Glob", "Grep", "Bash"],
