@@ -9,6 +9,7 @@ pub mod extract;
 mod keeper;
 pub mod launch;
 pub mod run;
+pub mod wiki_server;
 pub mod wiki_tools;
 
 use launch::{Invocation, Job, LaunchError, Located};

@@ -14,6 +14,7 @@ mod page;
 mod parallel;
 pub mod registry;
 mod search;
+mod site;
 mod topics;
 mod words;
 

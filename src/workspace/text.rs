@@ -40,6 +40,14 @@ pub fn abridge(text: &str, bytes: usize) -> Cow<'_, str> {
     format!("{start}\n[{} bytes omitted]\n{end}", text.len() - start.len() - end.len()).into()
 }
 
+/// `text` or, if it is longer than `bytes`, the words that fit and an ellipsis.
+pub fn shorten(text: &str, bytes: usize) -> Cow<'_, str> {
+    match head(text, bytes) {
+        cut if cut.len() < text.len() => format!("{}…", cut.rsplit_once(' ').map_or(cut, |(words, _)| words)).into(),
+        whole => whole.into(),
+    }
+}
+
 /// A high estimate of the tokens in `bytes` bytes of prose or code, for keeping within a limit.
 pub fn tokens_in(bytes: usize) -> u64 {
     bytes.div_ceil(3) as u64

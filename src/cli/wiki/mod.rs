@@ -7,6 +7,7 @@ mod tag;
 mod topics;
 
 use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -14,6 +15,7 @@ use clap::{Args, Subcommand};
 use serde_json::Value;
 
 use super::print;
+use crate::jobs::wiki_server;
 use crate::wiki::{self, Page, Wiki, registry};
 use crate::workspace::{Workspace, text};
 
@@ -36,6 +38,15 @@ pub enum Command {
     Untag(tag::Untag),
     /// Report drifted pages, broken links and other problems
     Health(health::Arguments),
+    /// Serve the wiki to coding agents over MCP, on stdin and stdout
+    Mcp(Which),
+    /// Write the wiki as a static site
+    Site {
+        /// Where to write it; files from an earlier run are replaced, and no others
+        dir: PathBuf,
+        #[command(flatten)]
+        which: Which,
+    },
     /// List the wikis registered in ~/.almanac/registry.json
     List {
         /// Print JSON
@@ -53,6 +64,8 @@ impl Command {
             Self::Tag(arguments) => tag::tag(&arguments),
             Self::Untag(arguments) => tag::untag(&arguments),
             Self::Health(arguments) => health::run(&arguments),
+            Self::Mcp(which) => mcp(&which),
+            Self::Site { dir, which } => site(&dir, &which),
             Self::List { json } => list(json),
         };
         outcome.unwrap_or_else(|error| {
@@ -89,6 +102,22 @@ impl Which {
         wiki.warnings().for_each(|warning| warn(&warning));
         Ok(wiki)
     }
+}
+
+fn mcp(which: &Which) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    let served = runtime.block_on(wiki_server::serve(which.workspace()?));
+    // A read of stdin may still be waiting, and cannot be cancelled.
+    runtime.shutdown_background();
+    Ok(served.map(|()| ExitCode::SUCCESS)?)
+}
+
+fn site(folder: &Path, which: &Which) -> Result<ExitCode> {
+    let wiki = which.open()?;
+    wiki.write_site(folder)?;
+    let (pages, index) = (text::count(wiki.pages().len(), "page"), folder.join("index.html"));
+    print::out(&format!("wrote {pages}; open {}", index.display()));
+    Ok(ExitCode::SUCCESS)
 }
 
 fn list(json: bool) -> Result<ExitCode> {

@@ -90,6 +90,13 @@ pub struct Drift {
     pub history: History,
 }
 
+impl Drift {
+    /// Empty unless the page has drifted.
+    pub fn findings(&self, page: &Page) -> &[Finding] {
+        self.pages.iter().find(|drift| drift.slug == page.slug).map_or(&[], |drift| &drift.findings)
+    }
+}
+
 impl Wiki {
     /// The drift of those among `pages` that are not archived.
     pub fn drift(&self, pages: &[&Page]) -> Drift {

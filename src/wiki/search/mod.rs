@@ -5,8 +5,9 @@ mod rank;
 mod scan;
 
 use query::Matcher;
-pub use query::{Query, QueryTooLong, STOP_WORDS};
+pub use query::{Query, STOP_WORDS, stem};
 use rank::{Ranker, Score};
+pub use rank::{length_factor, rarity, saturated};
 use scan::Scan;
 
 use super::{FileRef, Page, Wiki, parallel};
@@ -30,10 +31,7 @@ impl<'a> Hit<'a> {
     /// The passage that answers `query` best, or else the page's summary, on one line.
     pub fn snippet(&self, query: &Query) -> String {
         let passage = self.line.map_or_else(|| self.page.gist(), |line| passage_at(&self.page.text, line, query));
-        match text::head(&passage, SNIPPET_BYTES) {
-            cut if cut.len() < passage.len() => format!("{}…", cut.rsplit_once(' ').map_or(cut, |(words, _)| words)),
-            _ => passage,
-        }
+        text::shorten(&passage, SNIPPET_BYTES).into_owned()
     }
 }
 

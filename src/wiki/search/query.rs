@@ -97,7 +97,7 @@ impl Query {
     }
 }
 
-fn stem(word: &str) -> String {
+pub fn stem(word: &str) -> String {
     Stemmer::new(Algorithm::English).stem(word).into_owned()
 }
 

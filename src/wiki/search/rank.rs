@@ -34,11 +34,9 @@ impl<'a> Ranker<'a> {
             pages_with.iter_mut().zip(likeness).for_each(|(pages, likeness)| *pages += likeness);
         }
         let pages = scans.len() as f32;
-        // A term that no page has is no rarer than one that a single page has.
-        let rarity = |with: f32| (1.0 + (pages - with.max(1.0) + 0.5) / (with.max(1.0) + 0.5)).ln();
         Self {
             query,
-            worth: query.terms.iter().zip(pages_with).map(|(term, with)| term.weight * rarity(with)).collect(),
+            worth: query.terms.iter().zip(pages_with).map(|(term, with)| term.weight * rarity(with, pages)).collect(),
             mean_words: scans.iter().map(|scan| scan.words as f32).sum::<f32>() / pages,
         }
     }
@@ -49,7 +47,7 @@ impl<'a> Ranker<'a> {
         }
         let mut counts = vec![0.0; self.worth.len()];
         scan.occurrences.iter().for_each(|found| counts[found.term] += found.likeness);
-        let length = 1.0 - LENGTH_PENALTY + LENGTH_PENALTY * scan.words as f32 / self.mean_words;
+        let length = length_factor(scan.words as f32 / self.mean_words);
         let prominence = strongest(counts.len(), scan, |found| found.likeness * prominence(found.field));
         let (passage, line) = self.best_passage(scan);
         let present = counts.iter().map(|count| count.min(1.0));
@@ -66,7 +64,7 @@ impl<'a> Ranker<'a> {
     }
 
     fn bm25(&self, counts: &[f32], length: f32) -> f32 {
-        self.weigh(counts.iter().map(|count| count * (SATURATION + 1.0) / (count + SATURATION * length)))
+        self.weigh(counts.iter().map(|&count| saturated(count, length)))
     }
 
     /// The best window of the body, and the line in it that has the most of the query.
@@ -101,6 +99,21 @@ impl<'a> Ranker<'a> {
         let kept = self.query.pairs.iter().filter(together);
         PAIR_WEIGHT * kept.map(|&(first, second)| self.worth[first] + self.worth[second]).sum::<f32>()
     }
+}
+
+/// What a term is worth that `with` of `pages` have. One that none has is no rarer than one that a single page has.
+pub fn rarity(with: f32, pages: f32) -> f32 {
+    (1.0 + (pages - with.max(1.0) + 0.5) / (with.max(1.0) + 0.5)).ln()
+}
+
+/// How much is held against a page that is `relative` times the mean length.
+pub fn length_factor(relative: f32) -> f32 {
+    1.0 - LENGTH_PENALTY + LENGTH_PENALTY * relative
+}
+
+/// What `count` occurrences of a term add up to.
+pub fn saturated(count: f32, length_factor: f32) -> f32 {
+    count * (SATURATION + 1.0) / (count + SATURATION * length_factor)
 }
 
 fn prominence(field: Field) -> f32 {

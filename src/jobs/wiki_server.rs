@@ -1,0 +1,164 @@
+//! The wiki for coding agents, as an MCP server on stdio. Every call reads the pages afresh.
+
+use std::cmp::Reverse;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+};
+use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::wiki::{Page, Query, Wiki, slugify};
+use crate::workspace::{Workspace, text};
+
+const INSTRUCTIONS: &str = "This repository's wiki holds what its code cannot say: decisions, failures, invariants \
+    and flows. Search it before you design or debug, and call pages_for_file before you change a file. A page \
+    marked as drifted cites code that has changed since: check it against the code.";
+const DEFAULT_HITS: usize = 8;
+const MAX_HITS: usize = 50;
+const PAGE_BYTES: usize = 60_000;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the MCP connection failed: {0}")]
+pub struct ServeError(String);
+
+/// Serves until the client closes stdin.
+pub async fn serve(workspace: Workspace) -> Result<(), ServeError> {
+    match (Server { workspace }).serve(rmcp::transport::stdio()).await {
+        Ok(running) => running.waiting().await.map(drop).map_err(|error| ServeError(error.to_string())),
+        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+        Err(error) => Err(ServeError(error.to_string())),
+    }
+}
+
+struct Server {
+    workspace: Workspace,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Search {
+    /// A question or keywords. Double quotes make a phrase.
+    query: String,
+    /// Only pages with this topic.
+    topic: Option<String>,
+    /// At most this many pages; 8 by default.
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Show {
+    /// A slug from a search or a link.
+    slug: String,
+    /// Where to go on in a long page, in bytes.
+    offset: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct PagesForFile {
+    /// A file or folder, absolute or from the repository's root.
+    path: String,
+}
+
+fn tool<Input: JsonSchema + 'static>(name: &'static str, description: &'static str) -> Tool {
+    let annotations = ToolAnnotations::new().read_only(true).open_world(false);
+    Tool::new(name, description, Map::new()).with_input_schema::<Input>().with_annotations(annotations)
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("almanac", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(vec![
+            tool::<Search>("search", "Finds the wiki pages that best answer a question, each with a passage."),
+            tool::<Show>("show", "Reads a wiki page, with its backlinks and whether its code has changed since."),
+            tool::<PagesForFile>("pages_for_file", "Lists the wiki pages that cite a file or folder."),
+        ]))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let (wiki, arguments) = (Wiki::open(&self.workspace), request.arguments.unwrap_or_default());
+        let answer = match &*request.name {
+            "search" => parse(arguments).and_then(|input| search(&wiki, &input)),
+            "show" => parse(arguments).and_then(|input| show(&wiki, &input)),
+            "pages_for_file" => parse(arguments).and_then(|input| pages_for_file(&wiki, &input)),
+            other => return Err(ErrorData::invalid_params(format!("there is no tool named {other}"), None)),
+        };
+        let result = match answer {
+            Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
+            Err(reason) => CallToolResult::error(vec![ContentBlock::text(reason)]),
+        };
+        Ok(result.into())
+    }
+}
+
+fn parse<Input: DeserializeOwned>(arguments: Map<String, Value>) -> Result<Input, String> {
+    serde_json::from_value(Value::Object(arguments)).map_err(|error| format!("invalid arguments: {error}"))
+}
+
+fn search(wiki: &Wiki, input: &Search) -> Result<String, String> {
+    let query = Query::parse(&input.query).map_err(|error| error.to_string())?;
+    let topic = input.topic.as_deref().map(slugify).filter(|topic| !topic.is_empty());
+    let wanted = |page: &Page| !page.is_archived() && topic.as_ref().is_none_or(|topic| page.topics().contains(topic));
+    let hits = wiki.search(&query, wanted);
+    let hits = hits.iter().take(input.limit.unwrap_or(DEFAULT_HITS).clamp(1, MAX_HITS));
+    Ok(listing(wiki, &hits.map(|hit| (hit.page, hit.snippet(&query))).collect::<Vec<_>>(), "No page matches."))
+}
+
+fn show(wiki: &Wiki, input: &Show) -> Result<String, String> {
+    let page = wiki.page(&input.slug).ok_or_else(|| wiki.no_such_page(&input.slug))?;
+    let backlinks: Vec<_> = wiki.backlinks(page).iter().map(|page| page.slug.as_str()).collect();
+    let warning = wiki.drift(&[page]).pages.first().and_then(|page| page.warning());
+    let mut lines = vec![format!("path: {}", page.path)];
+    lines.extend((!backlinks.is_empty()).then(|| format!("linked from: {}", backlinks.join(", "))));
+    lines.extend(warning.map(|warning| format!("warning: {warning}")));
+    let start = page.text.ceil_char_boundary(input.offset.unwrap_or_default());
+    let part = text::head(&page.text[start..], PAGE_BYTES);
+    let end = start + part.len();
+    lines.push(format!("\n{part}"));
+    lines.extend((end < page.text.len()).then(|| format!("[cut; call again with offset {end}]")));
+    Ok(lines.join("\n"))
+}
+
+fn pages_for_file(wiki: &Wiki, input: &PagesForFile) -> Result<String, String> {
+    let path = wiki.path_from_root(&input.path).ok_or("give a file or folder in the repository")?;
+    let live = wiki.pages().iter().filter(|page| !page.is_archived());
+    let mut citing: Vec<_> = live.map(|page| (page, wiki.mentions(page, &path))).collect();
+    citing.retain(|(_, cited)| !cited.is_empty());
+    citing.sort_by_key(|(_, cited)| Reverse(cited.iter().map(|file| (!file.is_dir(), file.lines.is_some())).max()));
+    let entries = citing.iter().take(MAX_HITS).map(|(page, cited)| {
+        let cited: Vec<_> = cited.iter().take(5).map(ToString::to_string).collect();
+        (*page, format!("{} (cites {})", text::head(&page.gist(), 240), cited.join(", ")))
+    });
+    let more = (citing.len() > MAX_HITS).then(|| format!("\n({} more)", citing.len() - MAX_HITS));
+    Ok(listing(wiki, &entries.collect::<Vec<_>>(), &format!("No page cites {path}.")) + &more.unwrap_or_default())
+}
+
+/// Two lines for each page: its slug, title and drift, then the text given for it.
+fn listing(wiki: &Wiki, entries: &[(&Page, String)], when_empty: &str) -> String {
+    if entries.is_empty() {
+        return when_empty.to_owned();
+    }
+    let drift = wiki.drift(&entries.iter().map(|(page, _)| *page).collect::<Vec<_>>());
+    let entry = |(page, text): &(&Page, String)| {
+        let mark = if drift.findings(page).is_empty() { "" } else { " [drifted]" };
+        format!("{}: {}{mark}\n  {text}", page.slug, page.title())
+    };
+    entries.iter().map(entry).collect::<Vec<_>>().join("\n")
+}
