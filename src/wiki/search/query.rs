@@ -16,6 +16,11 @@ pub const STOP_WORDS: &str = "a about after all also am an and any are as at be 
     should so some t than that the their them then there these they this those to up us ve versus vs want was we \
     were what when where whether which while who whom whose why will with won would you your";
 
+/// Stems of words that frame a question more than they name its subject. In a wiki they pass for rare.
+const FRAMING_WORDS: &str = "actual alway anyth come correct current decid differ exact exist explain find give go \
+    keep kind know let live look make mean never new now onli put realli reason right see sever someon someth still \
+    sure take tell thing togeth tri use way without work wrong";
+
 #[derive(Debug, thiserror::Error)]
 #[error("the query is {0} bytes; the limit is {MAX_QUERY_BYTES}")]
 pub struct QueryTooLong(usize);
@@ -72,6 +77,7 @@ impl Query {
             }
             let weight = match () {
                 () if STOP_WORDS.split(' ').any(|stop| stop == word) => 0.0,
+                () if FRAMING_WORDS.split(' ').any(|framing| framing == stem(&word)) => 0.3,
                 () if span.end <= identifier_end || words::is_glyph(&text[span]) => 0.5,
                 () => 1.0,
             };

@@ -12,7 +12,8 @@ const PAIR_WEIGHT: f32 = 0.3;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Score {
     pub value: f32,
-    /// The share of the query that the page has, rare terms counting for more.
+    /// The share of the query that the page has, rare terms counting for more. One word that the wiki lacks would
+    /// outweigh many common ones, so it is at least half the plain share of the words.
     pub coverage: f32,
     pub has_every_term: bool,
     /// Where the line that answers best starts in the page's text.
@@ -23,20 +24,26 @@ pub struct Ranker<'a> {
     query: &'a Query,
     /// Each term's weight times its rarity.
     worth: Vec<f32>,
+    /// The same, by rarity in titles, summaries and headings: a word on every page still names the page about it.
+    prominent_worth: Vec<f32>,
     mean_words: f32,
 }
 
 impl<'a> Ranker<'a> {
     pub fn new(query: &'a Query, scans: &[Scan]) -> Self {
-        let mut pages_with = vec![0.0; query.terms.len()];
-        for scan in scans {
-            let likeness = strongest(query.terms.len(), scan, |found| found.likeness);
-            pages_with.iter_mut().zip(likeness).for_each(|(pages, likeness)| *pages += likeness);
-        }
         let pages = scans.len() as f32;
+        let worth = |measure: fn(&Occurrence) -> f32| {
+            let mut pages_with = vec![0.0; query.terms.len()];
+            for scan in scans {
+                let amounts = strongest(query.terms.len(), scan, measure);
+                pages_with.iter_mut().zip(amounts).for_each(|(pages, amount)| *pages += amount);
+            }
+            query.terms.iter().zip(pages_with).map(|(term, with)| term.weight * rarity(with, pages)).collect()
+        };
         Self {
             query,
-            worth: query.terms.iter().zip(pages_with).map(|(term, with)| term.weight * rarity(with, pages)).collect(),
+            worth: worth(|found| found.likeness),
+            prominent_worth: worth(|found| if prominence(found) > 0.0 { found.likeness } else { 0.0 }),
             mean_words: scans.iter().map(|scan| scan.words as f32).sum::<f32>() / pages,
         }
     }
@@ -48,23 +55,27 @@ impl<'a> Ranker<'a> {
         let mut counts = vec![0.0; self.worth.len()];
         scan.occurrences.iter().for_each(|found| counts[found.term] += found.likeness);
         let length = length_factor(scan.words as f32 / self.mean_words);
-        let prominence = strongest(counts.len(), scan, |found| found.likeness * prominence(found.field));
+        let prominence = strongest(counts.len(), scan, prominence);
+        let prominent: f32 = prominence.iter().zip(&self.prominent_worth).map(|(amount, worth)| amount * worth).sum();
         let (passage, line) = self.best_passage(scan);
-        let present = counts.iter().map(|count| count.min(1.0));
+        // One word in passing is half a match.
+        let most = if scan.occurrences.len() == 1 && prominent == 0.0 { 0.5 } else { 1.0 };
+        let share = |weights: &mut dyn Iterator<Item = f32>| {
+            let parts = weights.zip(&counts).map(|(weight, count)| (weight * count.min(most), weight));
+            let (present, all) = parts.fold((0.0, 0.0), |sum, part| (sum.0 + part.0, sum.1 + part.1));
+            present / all
+        };
+        let of_words = share(&mut self.query.terms.iter().map(|term| term.weight));
         Score {
-            value: self.bm25(&counts, length) + passage + self.weigh(prominence) + self.pairs(scan),
-            coverage: self.weigh(present) / self.worth.iter().sum::<f32>(),
+            value: self.bm25(&counts, length) + passage + prominent + self.pairs(scan),
+            coverage: share(&mut self.worth.iter().copied()).max(of_words / 2.0),
             has_every_term: counts.iter().zip(&self.worth).all(|(count, worth)| *count > 0.0 || *worth == 0.0),
             line,
         }
     }
 
-    fn weigh(&self, by_term: impl IntoIterator<Item = f32>) -> f32 {
-        by_term.into_iter().zip(&self.worth).map(|(amount, worth)| amount * worth).sum()
-    }
-
     fn bm25(&self, counts: &[f32], length: f32) -> f32 {
-        self.weigh(counts.iter().map(|&count| saturated(count, length)))
+        counts.iter().zip(&self.worth).map(|(&count, worth)| saturated(count, length) * worth).sum()
     }
 
     /// The best window of the body, and the line in it that has the most of the query.
@@ -116,13 +127,14 @@ pub fn saturated(count: f32, length_factor: f32) -> f32 {
     count * (SATURATION + 1.0) / (count + SATURATION * length_factor)
 }
 
-fn prominence(field: Field) -> f32 {
-    match field {
-        Field::Title => 1.5,
-        Field::Summary => 0.8,
-        Field::Heading => 0.5,
+fn prominence(found: &Occurrence) -> f32 {
+    let weight = match found.field {
+        Field::Title => 1.0,
+        Field::Summary => 0.6,
+        Field::Heading => 0.4,
         Field::Header | Field::Body => 0.0,
-    }
+    };
+    weight * found.likeness
 }
 
 /// For each term, the most that `measure` gives any of its occurrences.

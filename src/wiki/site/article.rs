@@ -56,7 +56,7 @@ impl Site<'_> {
         let targets: HashMap<_, _> = self.wiki.links(page).iter().map(|link| (link.span.start, &link.target)).collect();
         let sources: Vec<_> = page.frontmatter().sources().into_iter().map(|source| source.id).collect();
         let (mut safe, mut outline, mut closers, mut anchors) = (Vec::new(), Vec::new(), Vec::new(), HashMap::new());
-        let (mut in_code, mut label) = (false, None);
+        let mut in_code = false;
         for (index, (event, span)) in events.iter().enumerate().skip(start) {
             safe.push(match event.clone() {
                 Event::Start(Tag::Heading { level, .. }) => {
@@ -72,9 +72,6 @@ impl Site<'_> {
                         if link_type == LinkType::Email { format!("mailto:{dest_url}") } else { dest_url.to_string() };
                     let (opening, closing) = self.link_tags(page, place, target, &address);
                     closers.push(closing);
-                    if let (LinkType::WikiLink { has_pothole: false }, Some(Target::Page(slug))) = (link_type, target) {
-                        label = self.wiki.page(slug).map(|page| plain_text(&page.title()));
-                    }
                     raw(opening)
                 }
                 Event::End(TagEnd::Link | TagEnd::Image) => raw(closers.pop().unwrap_or_default().to_owned()),
@@ -87,9 +84,7 @@ impl Site<'_> {
                     Event::End(TagEnd::CodeBlock)
                 }
                 Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
-                Event::Text(text) if !in_code => {
-                    raw(with_citations(label.take().as_deref().unwrap_or(&text), &sources))
-                }
+                Event::Text(text) if !in_code => raw(with_citations(&text, &sources)),
                 other => other,
             });
         }

@@ -75,7 +75,8 @@ impl Site<'_> {
         let node = |(index, &page): (usize, &&'a Page)| {
             // A sunflower spiral: an even start that is the same on every run.
             let (angle, distance) = (index as f32 * 2.4, SPACING * (index as f32).sqrt() / 2.0);
-            let label = text::shorten(&views::title(page), 28).into_owned();
+            let title = views::title(page);
+            let label = text::shorten(title.split(" — ").next().unwrap_or(&title), 28).into_owned();
             Node { page, label, neighbours: BTreeSet::new(), at: [distance * angle.cos(), distance * angle.sin()] }
         };
         let mut nodes: Vec<_> = pages.iter().enumerate().map(node).collect();

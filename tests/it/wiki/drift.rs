@@ -1,0 +1,168 @@
+//! Drift and `health --fix`, against real git histories.
+
+use serde_json::json;
+
+use super::{findings, fixture, lines, path_of, put_page};
+use crate::support::{Output, Repo};
+
+fn source(name: &str) -> String {
+    (1..=30).map(|line| format!("fn {name}_{line}() {{}}\n")).collect()
+}
+
+/// A repository whose one page, `page`, was committed with `src/a.rs` and `src/b.rs`.
+fn citing(body: &str) -> Repo {
+    let repo = Repo::new();
+    repo.put("src/a.rs", source("a"));
+    repo.put("src/b.rs", source("b"));
+    put_page(&repo, "page", body);
+    repo.commit("Start");
+    repo
+}
+
+fn edit(repo: &Repo, path: &str, old: &str, new: &str) {
+    repo.put(path, repo.read(path).replacen(old, new, 1));
+}
+
+#[track_caller]
+fn reasons(repo: &Repo) -> Vec<String> {
+    let line = |row: &serde_json::Value| format!("{} {}", row["path"].as_str().unwrap(), row["reason"].as_str().unwrap());
+    findings(repo, "drifted").as_array().unwrap().iter().map(line).collect()
+}
+
+#[test]
+fn a_change_is_seen_before_and_after_its_commit_and_in_a_clone() {
+    let mut repo = citing("See [[src/a.rs]] and [[src/b.rs]].");
+    edit(&repo, "src/a.rs", "a_3()", "a_3(x)");
+    let expected = json!([{"slug": "page", "path": "src/a.rs", "reason": "changed (+1 -1)"}]);
+    assert_eq!(findings(&repo, "drifted"), expected);
+    repo.commit("Change");
+    assert!(repo.offline(&["show", "page", "--raw"]).succeeded().stderr.contains("page has drifted"));
+    repo.git(&["clone", "-q", "-c", "core.autocrlf=true", ".", "../clone"]);
+    repo.root = repo.outside("clone");
+    assert_eq!(findings(&repo, "drifted"), expected);
+}
+
+#[test]
+fn editing_the_page_or_undoing_the_change_clears_it() {
+    let repo = citing("See [[src/a.rs]].");
+    edit(&repo, "src/a.rs", "a_3()", "a_3(x)");
+    repo.commit("Change");
+    repo.put("src/a.rs", source("a").replace('\n', "\r\n"));
+    assert!(reasons(&repo).is_empty());
+    repo.put("src/a.rs", "rewritten\n");
+    put_page(&repo, "page", "It was rewritten: [[src/a.rs]].");
+    assert!(reasons(&repo).is_empty());
+    repo.commit("Rewrite");
+    assert!(reasons(&repo).is_empty());
+}
+
+#[test]
+fn lines_are_followed_through_moves_and_renames() {
+    let repo = citing("See [[src/a.rs#L10-L12|here]].");
+    repo.put("src/a.rs", format!("// header\n{}", source("a").replace("a_20()", "a_20(x)")));
+    repo.git(&["mv", "src/a.rs", "src/c.rs"]);
+    repo.commit("Move");
+    assert!(reasons(&repo).is_empty());
+    assert_eq!(findings(&repo, "moved"), json!([{"slug": "page", "from": "src/a.rs#L10-L12", "to": "src/c.rs#L11-L13"}]));
+    edit(&repo, "src/c.rs", "a_11()", "a_11(x)");
+    assert_eq!(reasons(&repo), ["src/a.rs renamed to src/c.rs and L10-L12 changed, now L11-L13"]);
+}
+
+#[test]
+fn fix_renumbers_once_and_hides_nothing_even_when_committed() {
+    let repo = citing("See [[src/a.rs#L10-L12]], [[src/a.rs#L20]] and [[src/b.rs]], not `[[src/a.rs#L10-L12]]`.");
+    repo.put("src/a.rs", format!("// header\n{}", source("a").replace("a_20()", "a_20(x)")));
+    edit(&repo, "src/b.rs", "b_1()", "b_1(x)");
+    repo.commit("Change");
+    let before = reasons(&repo);
+    assert_eq!(before.len(), 2);
+    for _ in 0..2 {
+        repo.offline(&["health", "--fix"]).succeeded();
+        repo.offline(&["health", "--fix"]).succeeded();
+        let fixed = "See [[src/a.rs#L11-L13]], [[src/a.rs#L20]] and [[src/b.rs]], not `[[src/a.rs#L10-L12]]`.";
+        assert!(repo.read(path_of("page")).contains(fixed));
+        assert_eq!(reasons(&repo), before);
+        repo.commit("Fix");
+    }
+    edit(&repo, "src/a.rs", "a_12()", "a_12(x)");
+    assert_eq!(reasons(&repo).len(), 3);
+}
+
+#[test]
+fn fix_follows_files_and_folders_in_both_layouts() {
+    let repo = fixture("pages-layout");
+    repo.git(&["mv", "src", "lib"]);
+    repo.offline(&["health", "--fix", "--check"]).succeeded();
+    assert!(repo.read(path_of("rounding")).contains("    path: lib/posting.rs\n"));
+    assert!(repo.read(path_of("refund-flow")).contains("files: [lib/]\n"));
+
+    let repo = fixture("tree-layout");
+    std::fs::rename(repo.path("src/posting.rs"), repo.path("post.rs")).unwrap();
+    repo.offline(&["health", "--fix", "--check"]).succeeded();
+    let page = repo.read("almanac/flows/posting.md");
+    assert!(page.contains("target: post.rs\n") && page.contains("[rounded](../../post.rs#L2)"), "{page}");
+}
+
+#[test]
+fn tagging_or_renaming_a_page_is_no_review() {
+    let repo = citing("See [[src/]] and [[src/b.rs]].");
+    repo.git(&["rm", "-q", "src/b.rs"]);
+    repo.commit("Remove");
+    let expected = ["src/b.rs deleted", "src/ files in it changed"];
+    lines(&repo, &["tag", "page", "more"]);
+    assert_eq!(reasons(&repo), expected);
+    repo.commit("Tag");
+    repo.git(&["mv", &path_of("page"), &path_of("other")]);
+    assert_eq!(reasons(&repo), expected);
+    repo.commit("Rename");
+    assert_eq!(reasons(&repo), expected);
+}
+
+#[test]
+fn a_page_written_on_a_branch_drifts_by_what_the_merge_brings() {
+    let repo = citing("One.\n\n\n\nTwo.");
+    repo.git(&["checkout", "-qb", "docs"]);
+    put_page(&repo, "branch", "See [[src/a.rs#L3]].");
+    edit(&repo, &path_of("page"), "Two.", "See [[src/b.rs]].");
+    repo.commit("Write");
+    repo.git(&["checkout", "-q", "main"]);
+    edit(&repo, "src/a.rs", "a_3()", "a_3(x)");
+    edit(&repo, &path_of("page"), "One.", "First.");
+    repo.commit("Change");
+    repo.git(&["merge", "-q", "--no-edit", "docs"]);
+    edit(&repo, "src/b.rs", "b_3()", "b_3(x)");
+    assert_eq!(reasons(&repo), ["src/a.rs L3 changed", "src/b.rs changed (+1 -1)"]);
+}
+
+#[test]
+fn a_wiki_in_a_subfolder_cites_from_its_own_root() {
+    let repo = Repo::new();
+    repo.put("app/src/ä b.rs", source("a"));
+    repo.put("app/.almanac/pages/page.md", "See [[../../outside.rs]] and [[src/ä b.rs#L2]].");
+    repo.commit("Start");
+    edit(&repo, "app/src/ä b.rs", "a_2()", "a_2(x)");
+    let report = Output::of(repo.command(&["health", "--json"]).current_dir(repo.path("app/src"))).json();
+    assert_eq!(report["drifted"], json!([{"slug": "page", "path": "src/ä b.rs", "reason": "L2 changed"}]));
+}
+
+#[test]
+fn a_confirmation_holds_for_the_code_it_saw_whenever_that_is_committed() {
+    let repo = fixture("pages-layout");
+    let confirmed_code = repo.read("src/posting.rs");
+    repo.put("src/posting.rs", "fn earlier() {}\n\n\n");
+    repo.git(&["commit", "-qa", "--amend", "--no-edit"]);
+    repo.put("src/posting.rs", confirmed_code);
+    repo.commit("Commit the code after the page");
+    assert_eq!(reasons(&repo), ["src/ files in it changed"]);
+    edit(&repo, "src/posting.rs", "round", "floor");
+    assert_eq!(reasons(&repo).len(), 3);
+}
+
+#[test]
+fn a_shallow_clone_says_that_it_cannot_tell() {
+    let mut repo = citing("See [[src/a.rs]].");
+    repo.commit("More");
+    repo.git(&["clone", "-q", "--no-local", "--depth=1", ".", "../clone"]);
+    repo.root = repo.outside("clone");
+    assert!(repo.offline(&["health"]).succeeded().stderr.contains("git fetch --unshallow"));
+}
