@@ -15,6 +15,8 @@ mod parallel;
 pub mod registry;
 mod search;
 mod site;
+#[cfg(test)]
+mod tests;
 mod topics;
 mod words;
 

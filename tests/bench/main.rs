@@ -3,8 +3,9 @@
 mod file_search;
 #[path = "../it/support/mod.rs"]
 pub mod support;
+mod wiki;
 
-const BENCHMARKS: &[(&str, fn())] = &[("file_search", file_search::run)];
+const BENCHMARKS: &[(&str, fn())] = &[("file_search", file_search::run), ("wiki", wiki::run)];
 
 fn main() {
     let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();

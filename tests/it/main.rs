@@ -11,3 +11,4 @@ mod runner;
 mod setup;
 mod support;
 mod tools;
+mod wiki;

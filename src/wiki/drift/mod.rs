@@ -10,6 +10,7 @@ mod objects;
 mod tracker;
 
 use citations::substance;
+use objects::Object;
 use tracker::Tracker;
 
 use super::edit::EditError;
@@ -137,7 +138,7 @@ impl Wiki {
     fn drift_of(&self, page: &Page, history: &History, tracker: &mut Tracker) -> Option<PageDrift> {
         let cited = self.file_refs(page);
         cited.first()?;
-        let head = tracker.head(&page.path)?;
+        let (path, head) = self.committed(page, history, tracker)?;
         let earlier = |bytes: Vec<u8>| page.with_text(text::decode(&bytes).into_owned());
         // The code moved on between a confirmation and its commit, so the committed page is judged instead.
         let mut overtaken = None;
@@ -145,7 +146,7 @@ impl Wiki {
             let stamp = |page: &Page| page.frontmatter().text(confirmation::KEY);
             overtaken = tracker.objects.read(&head.id).map(earlier).filter(|committed| stamp(committed) != stamp(page));
         }
-        let versions = history.lineage(&page.path, &head.id);
+        let versions = history.lineage(&path, &head.id);
         let versions =
             versions.map_while(|version| Some((&*version.commit, earlier(tracker.objects.read(&version.blob)?))));
         let baselines = self.baselines(overtaken.as_ref().unwrap_or(page), versions);
@@ -161,6 +162,21 @@ impl Wiki {
         drift.findings.sort_by(|a, b| b.severity.total_cmp(&a.severity));
         let outdated = !drift.findings.is_empty() && self.confirmation_holds(page) != Some(true);
         (outdated || drift.findings.is_empty() && !drift.moves.is_empty()).then_some(drift)
+    }
+
+    /// The page's path and blob in `HEAD`: its own, or those of the page that it was just renamed from.
+    fn committed(&self, page: &Page, history: &History, tracker: &mut Tracker) -> Option<(String, Object)> {
+        tracker.head(&page.path).map(|head| (page.path.clone(), head)).or_else(|| {
+            let mut gone =
+                history.uncommitted.iter().filter(|path| self.is_page(path) && !self.root().join(path).exists());
+            gone.find_map(|path| {
+                let head = tracker.head(path)?;
+                text::decode(&tracker.objects.read(&head.id)?)
+                    .lines()
+                    .eq(page.text.lines())
+                    .then(|| (path.clone(), head))
+            })
+        })
     }
 
     /// Each citation with the oldest commit since which it and the page's claims have stood. `versions` go back in time.

@@ -25,7 +25,8 @@ fn edit(repo: &Repo, path: &str, old: &str, new: &str) {
 
 #[track_caller]
 fn reasons(repo: &Repo) -> Vec<String> {
-    let line = |row: &serde_json::Value| format!("{} {}", row["path"].as_str().unwrap(), row["reason"].as_str().unwrap());
+    let line =
+        |row: &serde_json::Value| format!("{} {}", row["path"].as_str().unwrap(), row["reason"].as_str().unwrap());
     findings(repo, "drifted").as_array().unwrap().iter().map(line).collect()
 }
 
@@ -63,7 +64,10 @@ fn lines_are_followed_through_moves_and_renames() {
     repo.git(&["mv", "src/a.rs", "src/c.rs"]);
     repo.commit("Move");
     assert!(reasons(&repo).is_empty());
-    assert_eq!(findings(&repo, "moved"), json!([{"slug": "page", "from": "src/a.rs#L10-L12", "to": "src/c.rs#L11-L13"}]));
+    assert_eq!(
+        findings(&repo, "moved"),
+        json!([{"slug": "page", "from": "src/a.rs#L10-L12", "to": "src/c.rs#L11-L13"}])
+    );
     edit(&repo, "src/c.rs", "a_11()", "a_11(x)");
     assert_eq!(reasons(&repo), ["src/a.rs renamed to src/c.rs and L10-L12 changed, now L11-L13"]);
 }

@@ -73,7 +73,10 @@ fn other_wikis_are_found_through_the_registry() {
     assert_eq!(repo.offline(&["list", "--json"]).json().as_array().unwrap().len(), 1);
     assert_eq!(lines(&repo, &["search", "auditors", "--wiki", "Ledger"]), ["rounding"]);
     assert_eq!(lines(&repo, &["show", "ledger:rounding", "--title"]), ["Rounding"]);
-    assert_eq!(findings(&repo, "broken_xwiki"), json!([{"source_slug": "a", "target_wiki": "gone", "target_slug": "x"}]));
+    assert_eq!(
+        findings(&repo, "broken_xwiki"),
+        json!([{"source_slug": "a", "target_wiki": "gone", "target_slug": "x"}])
+    );
     assert!(repo.offline(&["topics", "--wiki", "gone"]).exited(1).stderr.contains("no longer at"));
 }
 
@@ -87,7 +90,10 @@ fn the_folder_of_global_state_is_no_wiki() {
 
 #[test]
 fn any_markdown_can_be_read_and_rendered() {
-    let pieces = ["[[", "]]", "[", "]", "(", ")", "|", "\\", "!", "`", "a", "é", "s/x.rs", "#L1", ":", "\n", "<", "*", " ", "---\n"];
+    let pieces = [
+        "[[", "]]", "[", "]", "(", ")", "|", "\\", "!", "`", "a", "é", "s/x.rs", "#L1", ":", "\n", "<", "*", " ",
+        "---\n",
+    ];
     let (repo, mut random) = (Repo::new(), fastrand::Rng::with_seed(3));
     for page in 0..20 {
         let body: String = (0..4000).map(|_| pieces[random.usize(..pieces.len())]).collect();

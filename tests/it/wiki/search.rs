@@ -50,7 +50,9 @@ fn any_script_is_searched() {
     put_page(&repo, "ja", "認証トークンは一時間で失効します。");
     put_page(&repo, "ru", "Оплата проходит через шлюз.");
     put_page(&repo, "fr", "Le RÉSUMÉ est généré.");
-    for (query, slug) in [("トークンの失効", "ja"), ("оплаты", "ru"), ("resume", "fr"), ("ge\u{301}ne\u{301}re\u{301}", "fr")] {
+    for (query, slug) in
+        [("トークンの失効", "ja"), ("оплаты", "ru"), ("resume", "fr"), ("ge\u{301}ne\u{301}re\u{301}", "fr")]
+    {
         assert_eq!(lines(&repo, &["search", query]), [slug]);
     }
 }

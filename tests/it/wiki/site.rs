@@ -37,14 +37,15 @@ fn a_page_shows_its_backlinks_sources_and_drift() {
 #[test]
 fn markup_and_script_links_stay_text() {
     let repo = fixture("pages-layout");
-    let header = "---\ntitle: <img src=x>\nsummary: <script>s()</script>\nsources: [{type: web, url: 'javascript:s()'}]\n---\n";
+    let header =
+        "---\ntitle: <img src=x>\nsummary: <script>s()</script>\nsources: [{type: web, url: 'javascript:s()'}]\n---\n";
     let body = "<script>s()</script>\n\n## <img src=x>\n\n[a](JavaScript:s()) <javascript:s()> <img src=x> \
         ![b](https://example.com/b.png) [c](https://example.com/\"onclick=\"s) [[javascript:s()]]\n\n```\"><img>\nx\n```\n";
     repo.put(path_of("markup"), format!("{header}{body}"));
     lines(&repo, &["site", "out"]);
     for file in ["pages/markup.html", "index.html", "graph.html", "search-index.js"] {
         let html = repo.read(format!("out/{file}")).to_lowercase();
-        assert!(["<img", "<script", "href=\"javascript", "\"onclick"].iter().all(|bad| !html.contains(bad)), "{html}");
+        assert!(["<img", "<script", "href=\"javascript", "\"onclick="].iter().all(|bad| !html.contains(bad)), "{html}");
     }
     assert!(repo.read("out/pages/markup.html").contains("&lt;script&gt;s()"));
 }

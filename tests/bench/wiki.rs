@@ -1,0 +1,84 @@
+//! `search` as the wiki grows, and `health` over a long history. Times are for the whole process.
+
+use std::time::Instant;
+
+use crate::support::Repo;
+
+const ROUNDS: usize = 15;
+const QUESTION: &str = "why does the connection pool retry after a timeout";
+const FILES: usize = 200;
+const COMMITS: usize = 1000;
+const WORDS: &str = "the a of to and is in that for with when request connection cache state pool retry timeout \
+    session config returns because handler error response token queue worker commit reads writes parseHeader max_age";
+
+pub fn run() {
+    let mut random = fastrand::Rng::with_seed(1);
+    println!("median ms of {ROUNDS}, 4 KB pages, warm cache");
+    let (repo, mut made) = (Repo::new(), 0);
+    for size in [100, 1000, 10_000] {
+        (made..size).for_each(|number| drop(repo.put(page_path(number), page(number, &mut random))));
+        made = size;
+        println!("search, {size:>6} pages {:>8.1}", median(&repo, &["search", QUESTION]));
+    }
+    let repo = with_history(&mut random);
+    let drifted = repo.offline(&["health", "--json"]).json()["drifted"].as_array().unwrap().len();
+    println!("health, 100 pages, {COMMITS} commits, {drifted} drifted citations {:>8.1}", median(&repo, &["health"]));
+    println!("show, the same wiki {:>8.1}", median(&repo, &["show", "page-7"]));
+}
+
+fn median(repo: &Repo, arguments: &[&str]) -> f64 {
+    let time = |_| {
+        let started = Instant::now();
+        assert!(!repo.offline(arguments).succeeded().stdout.is_empty());
+        started.elapsed()
+    };
+    let mut times: Vec<_> = (0..ROUNDS).map(time).collect();
+    times.sort();
+    times[ROUNDS / 2].as_secs_f64() * 1000.0
+}
+
+fn page_path(number: usize) -> String {
+    format!(".almanac/pages/page-{number}.md")
+}
+
+/// Half common words and half made-up ones, citing two files and three ranges.
+fn page(number: usize, random: &mut fastrand::Rng) -> String {
+    let words: Vec<_> = WORDS.split(' ').collect();
+    let mut text = format!("---\ntitle: Page {number}\nsummary: One of many.\ntopics: [t{}]\n---\n\n", number % 10);
+    for citation in 0..5 {
+        let line = random.usize(1..280);
+        let lines = if citation < 2 { String::new() } else { format!("#L{line}-L{}", line + 15) };
+        text += &format!("[[src/f{}.rs{lines}]] [[page-{}]]\n", random.usize(..FILES), random.usize(..100));
+    }
+    while text.len() < 4096 {
+        text += words[random.usize(..words.len())];
+        text.push(' ');
+        text.extend((0..random.usize(3..9)).map(|_| random.lowercase()));
+        text += if random.u8(..20) == 0 { ".\n\n" } else { " " };
+    }
+    text
+}
+
+/// Each commit changes a line of code, and every tenth adds a page, so that no two pages share a commit.
+fn with_history(random: &mut fastrand::Rng) -> Repo {
+    let file = |path: &str, text: &str| format!("M 644 inline {path}\ndata {}\n{text}\n", text.len());
+    let source = |file: usize| (0..300).map(|line| format!("let value_{line} = compute({file});\n")).collect();
+    let (mut sources, mut stream): (Vec<Vec<String>>, _) = ((0..FILES).map(source).collect(), String::new());
+    for commit in 0..COMMITS {
+        stream +=
+            &format!("commit refs/heads/main\ncommitter T <t@example.com> {} +0000\ndata 0\n", 1_700_000_000 + commit);
+        let changed = random.usize(..FILES);
+        sources[changed].insert(random.usize(..300), format!("// change {commit}\n"));
+        for number in if commit == 0 { 0..FILES } else { changed..changed + 1 } {
+            stream += &file(&format!("src/f{number}.rs"), &sources[number].concat());
+        }
+        if commit % 10 == 0 {
+            stream += &file(&page_path(commit / 10), &page(commit / 10, random));
+        }
+    }
+    let repo = Repo::new();
+    let stream = std::fs::File::open(repo.put(repo.outside("history"), stream)).unwrap();
+    assert!(repo.program("git").args(["fast-import", "--quiet"]).stdin(stream).status().unwrap().success());
+    repo.git(&["reset", "-q", "--hard"]);
+    repo
+}
