@@ -92,6 +92,7 @@ impl Tool for Bash {
             running.await.map_err(|error| ToolError::new(format!("Cannot run bash: {error}.")))?;
         let printed = shown(&stdout, &cx.redactor) + &shown(&stderr, &cx.redactor);
         let ending = match status {
+            _ if stdout.overflowed() => "Cut off after 1 GiB of output".to_owned(),
             Some(status) if status.success() => return Ok(Output::text(printed)),
             Some(status) => {
                 status.code().map_or_else(|| format!("Ended by {status}"), |code| format!("Exit code {code}"))

@@ -134,6 +134,10 @@ fn advice(text: &[u8], old: &str, redactor: &Redactor) -> String {
         "The file has a no-break space, U+00A0. "
     } else if old.contains('\t') && !near.iter().any(|line| line.contains('\t')) {
         "You sent tabs, and the file has none there. "
+    } else if near.iter().zip(&wanted).any(|(line, sent)| line != sent && line.trim_end() == sent.trim_end()) {
+        "The spaces at the ends of the lines differ. "
+    } else if only_in_file('\r') {
+        "The file has a CR with no LF after it. "
     } else {
         ""
     };

@@ -125,6 +125,9 @@ pub struct Context {
 impl Context {
     /// Where a path from the model leads. A name that is not UTF-8 is taken as it was shown, with `\xff` escapes.
     fn resolve(&self, given: &str) -> Result<RepoPath, ToolError> {
+        if let (Some(rest), Some(home)) = (given.strip_prefix("~/"), std::env::home_dir()) {
+            return Ok(self.workspace.resolve(home.join(rest))?);
+        }
         if given.contains("\\x")
             && let Ok(unescaped) = Vec::unescape_bytes(given).into_path_buf()
             && unescaped.to_str().is_none()

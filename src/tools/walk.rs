@@ -1,7 +1,7 @@
 //! The files that Glob and Grep see: dot folders but not `.git`, and nothing ignored or denied.
 
-use std::path::Path;
-use std::sync::mpsc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock, mpsc};
 
 use globset::{GlobBuilder, GlobSet};
 use ignore::gitignore::Gitignore;
@@ -57,9 +57,16 @@ impl Walk<'_> {
         if !start.exists() {
             return Err(text_file::missing(self.start, self.cx));
         }
+        let trap = Arc::new(OnceLock::new());
+        let refusal = |file: &PathBuf| {
+            ToolError::new(format!("Cannot search: the ignore file {} is a pipe or a device.", file.display()))
+        };
+        if let Some(file) = start.ancestors().find_map(endless_ignore_file) {
+            return Err(refusal(&file));
+        }
         let (sender, found) = mpsc::channel();
         let (wanted, skipped) = (&wanted, start.as_os_str().len());
-        self.builder(&start).build_parallel().run(|| {
+        self.builder(&start, trap.clone()).build_parallel().run(|| {
             let (sender, mut inspect, cancel) = (sender.clone(), inspector(), self.cancel.child_token());
             Box::new(move |entry| {
                 if let Ok(entry) = entry
@@ -75,7 +82,7 @@ impl Walk<'_> {
         });
         let mut found: Vec<(RepoPath, T)> = found.try_iter().collect();
         found.sort_by_cached_key(|(path, _)| path.to_string());
-        Ok(found)
+        trap.get().map_or(Ok(found), |file| Err(refusal(file)))
     }
 
     /// The entry's path and, for a link, where it leads: to a file that may be read, or the link is left out.
@@ -89,7 +96,7 @@ impl Walk<'_> {
         readable.then_some((path, Some(real)))
     }
 
-    fn builder(&self, start: &Path) -> WalkBuilder {
+    fn builder(&self, start: &Path, trap: Arc<OnceLock<PathBuf>>) -> WalkBuilder {
         let root = self.cx.workspace.folders().find(|root| start.starts_with(root)).unwrap_or(start);
         let overrides = start != root && (!start.is_dir() || is_ignored(start, root));
         let in_git = start.ancestors().any(|folder| folder.join(".git").exists());
@@ -110,11 +117,19 @@ impl Walk<'_> {
                 return start.starts_with(entry.path());
             }
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            entry.file_name() != ".git"
-                && !policy.as_ref().is_some_and(|policy| policy.conceals(tool, entry.path(), is_folder))
+            let is_visible = entry.file_name() != ".git"
+                && !policy.as_ref().is_some_and(|policy| policy.conceals(tool, entry.path(), is_folder));
+            let endless = (is_visible && is_folder).then(|| endless_ignore_file(entry.path())).flatten();
+            is_visible && endless.map(|file| trap.set(file)).is_none()
         });
         builder
     }
+}
+
+/// An ignore file in `folder` that the walker would never finish reading, such as a link to `/dev/zero`.
+fn endless_ignore_file(folder: &Path) -> Option<PathBuf> {
+    let mut files = IGNORE_FILES.iter().map(|name| folder.join(name));
+    files.find(|file| file.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir()))
 }
 
 /// Whether the ignore files would hide just any file in `folder`. Naming such a folder overrides them.

@@ -9,6 +9,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 /// How long to go on reading after the child has exited, while something that left its group holds the pipes.
 const DRAIN: Duration = Duration::from_millis(100);
+/// A stream is closed after this much, which ends a writer that would go on for ever.
+const MAX_STREAM_BYTES: u64 = 1 << 30;
 
 pub struct Child {
     process: tokio::process::Child,
@@ -97,7 +99,9 @@ impl Captured {
     async fn fill(&mut self, pipe: Option<impl AsyncRead + Unpin>) {
         let Some(mut pipe) = pipe else { return };
         let mut buffer = vec![0; 64 * 1024];
-        while let Ok(length @ 1..) = pipe.read(&mut buffer).await {
+        while !self.overflowed()
+            && let Ok(length @ 1..) = pipe.read(&mut buffer).await
+        {
             let (first, rest) = buffer[..length].split_at(length.min(self.each - self.head.len()));
             self.head.extend(first);
             self.tail.extend(rest);
@@ -105,6 +109,10 @@ impl Captured {
             self.tail.drain(..excess);
             self.omitted += excess as u64;
         }
+    }
+
+    pub fn overflowed(&self) -> bool {
+        self.omitted >= MAX_STREAM_BYTES
     }
 
     /// All that was kept, with nothing to show where the gap is.

@@ -94,14 +94,14 @@ fn open_pdf(bytes: &[u8]) -> Result<lopdf::Document, MediaError> {
     if has_an_end && document.page_iter().next().is_some() { Ok(document) } else { Err(MediaError::DamagedPdf) }
 }
 
-/// Walks the chunks to the last one, checking each one's sum.
+/// Walks the chunks to the last one, checking the sums of those that a decoder needs, whose names start with a capital.
 fn png_is_whole(bytes: &[u8]) -> Option<()> {
     let (mut rest, mut has_pixels) = (bytes.strip_prefix(b"\x89PNG\r\n\x1a\n")?, false);
     loop {
         let (length, after) = rest.split_first_chunk()?;
         let (chunk, after) = after.split_at_checked((u32::from_be_bytes(*length) as usize).checked_add(4)?)?;
         let (sum, after) = after.split_first_chunk()?;
-        (crc32fast::hash(chunk) == u32::from_be_bytes(*sum)).then_some(())?;
+        (chunk[0].is_ascii_lowercase() || crc32fast::hash(chunk) == u32::from_be_bytes(*sum)).then_some(())?;
         if chunk.starts_with(b"IEND") {
             return has_pixels.then_some(());
         }

@@ -31,11 +31,11 @@ fn output_comes_in_order_with_the_exit_code() {
 
 #[test]
 fn a_flood_is_cut_to_its_start_and_end() {
-    let endless = tool_use("Bash", json!({"command": "yes 🦀日", "timeout": 300}));
+    let endless = bash("yes 🦀日");
     let played = play(&Repo::new(), BYPASS, [bash("echo first; yes | head -c 20000000; echo last"), endless]);
     let text = played.text(0);
     assert!(text.starts_with("first\ny\n") && text.ends_with("y\nlast\n") && text.contains("[19970011 bytes omitted]"));
-    played.failed(1, "Timed out after 300 ms");
+    played.failed(1, "Cut off after 1 GiB");
     assert!(played.results.iter().all(|result| result.text.len() < 31_000));
 }
 

@@ -50,6 +50,8 @@ fn an_edit_that_misses_changes_nothing_and_says_why() {
     assert_refused("a\nb\na\n", edit("a", "a", "b"), "matches 2 places in a, first at lines [1, 3]");
     let tabs = "tabs where you sent spaces. The nearest text starts at line 2:\nif ready {\n\tlaunch(now);";
     assert_refused("x\nif ready {\n\tlaunch(now);\n}\n", edit("a", "if ready {\n    launch(now);", "y"), tabs);
+    assert_refused("port = 1 \nx\n", edit("a", "port = 1\nx", "y"), "spaces at the ends");
+    assert_refused("port = 1\rx\r", edit("a", "port = 1\nx", "y"), "a CR with no LF");
     assert_refused("alpha\n", edit("a", "zzz", "y"), "Read the file again");
     assert_refused(b"caf\xe9\n", edit("a", "caf\u{fffd}", "y"), "not UTF-8");
     assert_refused("a\n", edit("a", "a", "a"), "the same");

@@ -82,3 +82,10 @@ fn a_pdf_is_read_some_pages_at_a_time() {
     played.failed(3, "only 30 pages");
     played.failed(4, "pages must look like");
 }
+
+#[test]
+fn a_wrong_sum_on_a_chunk_that_decoders_skip_does_not_matter() {
+    let (repo, png) = (Repo::new(), png(1));
+    repo.put("a.png", [&png[..33], b"\0\0\0\x03tEXta\0b\0\0\0\0", &png[33..]].concat());
+    assert_eq!(play(&repo, &[], [read("a.png")]).results[0].content[0]["type"], "image");
+}

@@ -48,7 +48,7 @@ fn nothing_leaves_the_workspace_in_any_mode() {
     let search = tool_use("Grep", json!({"pattern": "PRIV", "path": ".."}));
     let turn =
         [read(private.to_str().unwrap()), read("up/private"), write("dangling", ""), write("no/../../new", ""), search];
-    assert_eq!(play(&repo, BYPASS, turn).denied(), [0, 1, 2, 3, 4]);
+    assert_eq!(play(&repo, BYPASS, turn.into_iter().chain([write("~/new", "")])).denied(), [0, 1, 2, 3, 4, 5]);
     assert!(!repo.outside("new").exists());
 }
 

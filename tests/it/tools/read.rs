@@ -1,5 +1,3 @@
-use std::os::unix::ffi::OsStrExt;
-
 use super::*;
 use crate::support::API_KEY;
 
@@ -83,7 +81,7 @@ fn a_mistyped_name_gets_the_real_one() {
 #[test]
 fn names_and_variables_that_are_not_utf8_are_shown_escaped() {
     let repo = Repo::new();
-    let odd = std::ffi::OsStr::from_bytes(b"caf\xff.txt");
+    let odd = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"caf\xff.txt");
     repo.put(odd, "needle\n");
     let grep = tool_use("Grep", json!({"pattern": "needle", "output_mode": "content"}));
     let api = model([glob("*.txt"), grep, read("caf\\xff.txt"), bash("echo $ODD")]);

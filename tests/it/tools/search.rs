@@ -170,3 +170,12 @@ fn links_are_searched_only_if_they_lead_to_a_file_inside() {
     assert_eq!([played.text(0), played.text(1)], ["a.md\nb.md"; 2]);
     assert_eq!(played.denied(), [2, 3]);
 }
+
+#[test]
+fn an_ignore_file_that_never_ends_is_named_and_not_read() {
+    let repo = with_needles(&["sound/a", "odd/b"]);
+    fifo(&repo, "odd/.almanacignore");
+    let played = play(&repo, &[], [glob("*"), glob("odd/*"), glob("sound/*")]);
+    (0..2).for_each(|index| played.failed(index, "odd/.almanacignore is a pipe or a device"));
+    assert_eq!(played.text(2), "sound/a");
+}
