@@ -12,6 +12,9 @@ use crate::tools::Toolbox;
 /// Given the files that the session changed, names what is wrong with them.
 pub type Check = Arc<dyn Fn(&[String]) -> Vec<String> + Send + Sync>;
 
+/// Given the files that the session changed, says what a subagent would otherwise pay a turn to read.
+pub type Briefing = Arc<dyn Fn(&[String]) -> String + Send + Sync>;
+
 #[derive(Clone)]
 pub struct Agent {
     /// What its progress lines start with, and a subagent's name.
@@ -41,6 +44,7 @@ pub struct Subagent {
     /// Tells the parent when to use it.
     pub description: String,
     pub max_turns: u32,
+    pub briefing: Option<Briefing>,
     pub agent: Agent,
 }
 

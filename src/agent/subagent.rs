@@ -50,7 +50,7 @@ impl Tool for AgentTool {
             self.subagents.iter().map(|subagent| format!("\n- {}: {}", subagent.agent.label, subagent.description));
         format!(
             "Gives a task to a subagent and returns its report. It sees only your prompt, none of this conversation. \
-             Calls in one reply run at once. subagent_type:{}",
+             Calls in one reply run at once, after any write that comes before them. subagent_type:{}",
             types.collect::<String>()
         )
     }
@@ -60,16 +60,23 @@ impl Tool for AgentTool {
     }
 
     async fn call(&self, input: Input, cx: &Context) -> Result<Output, ToolError> {
-        let Subagent { agent, max_turns, .. } = self.chosen(&input)?;
+        let Subagent { agent, max_turns, briefing, .. } = self.chosen(&input)?;
         if input.prompt.trim().is_empty() {
             return Err(ToolError::new("The prompt is empty. Give the subagent its whole task."));
         }
         // The parent may pick another model, but not one that the dollar cap cannot see.
         let picked = input.model.map(|name| self.runtime.services.models.get(&name)).filter(|model| model.is_priced());
         let agent = &Agent { model: picked.unwrap_or_else(|| agent.model.clone()), ..agent.clone() };
+        let changed = self.runtime.session().state.changed_files();
+        let briefing = briefing.as_ref().map(|brief| cx.redactor.redact(&brief(&changed)).into_owned());
         let task = System::Prompt {
             origin: Origin::Task,
-            content: vec![text_block(input.prompt)],
+            content: briefing
+                .into_iter()
+                .filter(|text| !text.is_empty())
+                .chain([input.prompt])
+                .map(text_block)
+                .collect(),
             parent_tool_use_id: Some(cx.call_id.clone()),
             agent: Some(agent.label.clone()),
         };

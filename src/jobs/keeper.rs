@@ -15,6 +15,7 @@ const PAGES_PROMPT: &str = include_str!("../../prompts/pages.md");
 const REVIEWER_PROMPT: &str = include_str!("../../prompts/reviewer.md");
 const READING_TOOLS: [&str; 4] = ["Read", "Glob", "Grep", "Git"];
 const REVIEWER_TURNS: u32 = 20;
+const BRIEFING_BYTES: usize = 30_000;
 const CONVENTIONS_BYTES: usize = 8000;
 const LOCK_POLL: Duration = Duration::from_millis(100);
 pub const INDEX_BYTES: usize = 16_000;
@@ -37,8 +38,21 @@ pub fn reviewed_writer(launch: &Launch, wiki: &Wiki, role: &str) -> Result<Agent
     let model = launch.settings.reviewer_model.clone();
     let agent = Agent { model, ..launch.agent("reviewer", system, &READING_TOOLS, Vec::new())? };
     let description = "checks changed pages against the code and the rest of the wiki; cannot write".to_owned();
-    let subagents = vec![Subagent { description, max_turns: REVIEWER_TURNS, agent }];
+    let workspace = launch.workspace.clone();
+    let briefing = Arc::new(move |changed: &[String]| changed_pages(&Wiki::open(&workspace), changed));
+    let subagents = vec![Subagent { description, max_turns: REVIEWER_TURNS, briefing: Some(briefing), agent }];
     Ok(Agent { subagents, ..writer(launch, wiki, "writer", role)? })
+}
+
+/// The changed pages whole, while they fit, and the rest by name.
+fn changed_pages(wiki: &Wiki, changed: &[String]) -> String {
+    let mut briefing = String::new();
+    for page in wiki.pages().iter().filter(|page| changed.contains(&page.path)) {
+        let fits = briefing.len() + page.text.len() <= BRIEFING_BYTES;
+        let text = if fits { page.text.trim_end() } else { "[too long to show here; read it]" };
+        briefing += &format!("<page path={:?}>\n{text}\n</page>\n", page.path);
+    }
+    briefing
 }
 
 fn conventions(launch: &Launch, wiki: &Wiki) -> String {

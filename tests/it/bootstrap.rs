@@ -96,7 +96,12 @@ fn problems_are_handed_back_twice_and_what_remains_is_reported() {
     let api = FakeApi::script([broken, says("Done."), says("Still done."), says("Truly done.")]);
     let output = project().almanac(&api, &["bootstrap"]).succeeded();
     for problem in ["nowhere", "src/gone.rs", "L40"] {
-        assert!(api.request(3).last_text().contains(problem) && output.stderr.contains(problem), "{output:?}");
+        assert!(
+            api.request(3).last_text().contains(problem)
+                && output.stderr.contains(problem)
+                && output.stdout.contains(problem),
+            "{output:?}"
+        );
     }
 }
 

@@ -55,13 +55,14 @@ impl Progress {
                 self.labels.insert(parent_tool_use_id.clone(), label(name));
                 (parent_tool_use_id, vec!["starting".to_owned()])
             }
-            System::Prompt { origin, parent_tool_use_id, .. } => {
+            System::Prompt { origin, content, parent_tool_use_id, .. } => {
+                let words = content.first().and_then(|block| block["text"].as_str()).unwrap_or_default();
                 let said = match origin {
-                    Origin::Check => Some("fixing what the closing check found"),
-                    Origin::WrapUp => Some("near a limit; wrapping up"),
-                    Origin::Task | Origin::FollowUp | Origin::Cut => None,
+                    Origin::Check => words.split("\n- ").skip(1).map(|problem| format!("check: {problem}")).collect(),
+                    Origin::WrapUp => vec!["near a limit; wrapping up".to_owned()],
+                    Origin::Task | Origin::FollowUp | Origin::Cut => Vec::new(),
                 };
-                (parent_tool_use_id, self.closing.take().into_iter().chain(said.map(str::to_owned)).collect())
+                (parent_tool_use_id, self.closing.take().into_iter().chain(said).collect())
             }
             System::Bill(bill) if bill.purpose == Purpose::Turn => {
                 let blocks = std::mem::take(&mut self.blocks);
@@ -101,13 +102,17 @@ impl Progress {
             Some(path("path")).filter(|path| !path.is_empty()).map(|path| format!(" in {path}")).unwrap_or_default();
         Some(match block["name"].as_str()? {
             "Agent" => return None,
-            "Read" => format!("reading {}", path("file_path")),
+            "Read" => match input["offset"].as_u64().filter(|line| *line > 1) {
+                Some(line) => format!("reading {} from line {line}", path("file_path")),
+                None => format!("reading {}", path("file_path")),
+            },
             "Write" => format!("writing {}", path("file_path")),
             "Edit" => format!("editing {}", path("file_path")),
             "Glob" => format!("listing {}{place}", field("pattern")),
             "Grep" => format!("searching for {}{place}", field("pattern")),
             "Bash" => format!("running {}", field("command")),
             "Git" => format!("git {}", values(input)),
+            "SearchWiki" => format!("searching the wiki for {}", field("query")),
             "web_search" => format!("searching the web for {}", field("query")),
             "web_fetch" => format!("fetching {}", field("url")),
             name => format!("calling {name} {}", values(input)),

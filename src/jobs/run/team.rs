@@ -54,7 +54,12 @@ pub fn assemble(task: &Task, launch: &mut Launch) -> Result<Agent, LaunchError> 
         for (name, definition) in defined {
             let max_turns = definition.max_turns.map_or(SUBAGENT_TURNS, u32::from);
             let helper = build(launch, &name, &definition, spec.clone(), &offered)?.0;
-            agent.subagents.push(Subagent { description: definition.description, max_turns, agent: helper });
+            agent.subagents.push(Subagent {
+                description: definition.description,
+                max_turns,
+                briefing: None,
+                agent: helper,
+            });
         }
     }
     Ok(Agent { schema: schema.map(Arc::new), ..agent })
