@@ -1,11 +1,12 @@
 //! Measurements of the real binary. `cargo bench` runs them all, and `cargo bench -- NAME` those whose names hold NAME.
 
 mod file_search;
+mod runner;
 #[path = "../it/support/mod.rs"]
 pub mod support;
 mod wiki;
 
-const BENCHMARKS: &[(&str, fn())] = &[("file_search", file_search::run), ("wiki", wiki::run)];
+const BENCHMARKS: &[(&str, fn())] = &[("runner", runner::run), ("file_search", file_search::run), ("wiki", wiki::run)];
 
 fn main() {
     let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();

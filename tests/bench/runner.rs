@@ -12,7 +12,10 @@ const ROUNDS: usize = 3;
 
 pub fn run() {
     let columns = ["turns", "start ms", "CPU ms", "peak MB", "sent MB", "log MB", "resume ms"];
-    println!("median of {ROUNDS}; each turn reads a new 1 KB file\n{}", columns.map(|name| format!("{name:>11}")).concat());
+    println!(
+        "median of {ROUNDS}; each turn reads a new 1 KB file\n{}",
+        columns.map(|name| format!("{name:>11}")).concat()
+    );
     for turns in SIZES {
         let rounds: Vec<[f64; 6]> = (0..ROUNDS).map(|_| round(turns)).collect();
         let median = |column: usize| {
@@ -28,14 +31,18 @@ fn round(turns: usize) -> [f64; 6] {
     let repo = Repo::new();
     (0..turns).for_each(|turn| drop(repo.put(format!("{turn}.txt"), format!("line of file {turn:04}\n").repeat(57))));
     let api = FakeApi::new(move |request| match request.index {
-        turn if turn < turns => Reply::of([text("Next."), tool_use("Read", json!({"file_path": format!("{turn}.txt")}))]),
+        turn if turn < turns => {
+            Reply::of([text("Next."), tool_use("Read", json!({"file_path": format!("{turn}.txt")}))])
+        }
         // Keeps the process alive, to be measured and then killed.
         _ => says("Never.").fault(Fault::StallBeforeHeaders),
     });
-    let start = |arguments: &[&str]| (Instant::now(), repo.online(&api, arguments).stdout(Stdio::null()).spawn().unwrap());
+    let start =
+        |arguments: &[&str]| (Instant::now(), repo.online(&api, arguments).stdout(Stdio::null()).spawn().unwrap());
 
     let (began, mut child) = start(&["run", "Read.", "--session-id", "s", "--max-turns", "5000"]);
-    let sent: usize = (0..=turns).map(|index| api.request(index).headers["content-length"].parse::<usize>().unwrap()).sum();
+    let sent: usize =
+        (0..=turns).map(|index| api.request(index).headers["content-length"].parse::<usize>().unwrap()).sum();
     let (cpu, peak) = usage_of(child.id()).unwrap_or((f64::NAN, f64::NAN));
     child.kill().and_then(|()| child.wait()).unwrap();
     let log = repo.path(".almanac/.capture-s.log").metadata().unwrap().len();

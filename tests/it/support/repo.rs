@@ -69,9 +69,10 @@ impl Repo {
         command
     }
 
-    /// The binary, not yet started, with no key.
+    /// The binary, not yet started, with no key. `ALMANAC_UNDER_TEST` names another, such as an installed one.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_almanac"));
+        let mut command =
+            self.program(&std::env::var("ALMANAC_UNDER_TEST").unwrap_or(env!("CARGO_BIN_EXE_almanac").into()));
         command.args(arguments);
         command
     }
