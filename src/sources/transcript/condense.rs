@@ -110,7 +110,7 @@ fn speech(entry: &Entry, bytes: usize, places: &Places) -> String {
         Kind::Plan => "plan",
         Kind::Report => "subagent",
         Kind::Summary => "summary of earlier turns",
-        Kind::Failure | Kind::Command | Kind::Edit | Kind::Read | Kind::Other => "failed",
+        Kind::Failure | Kind::Command | Kind::Edit | Kind::Read | Kind::Other => "error",
     };
     // A cut must save more than its own note costs.
     match whole.len() > bytes.saturating_add(40) {

@@ -71,7 +71,7 @@ fn claude_code_keeps_what_was_said_and_drops_what_was_injected() {
 [user] Fix rounding
 [assistant] Looking.
 [tools L6] read src/a.rs | edit src/a.rs | $ cargo test
-[failed] $ cargo test
+[error] $ cargo test
 off by one cent
 [user] only in the queue
 [user] recorded twice
@@ -128,7 +128,7 @@ fn every_generation_of_codex_reads_the_same() {
         ),
         completed(json!({"type": "AgentMessage", "content": [{"type": "Text", "text": "Done."}]})),
     ];
-    let expected = "[user] Fix rounding\n[tools L4] edit src/a.rs | $ make test\n[failed] $ make test\none cent\n[assistant] Done.\n";
+    let expected = "[user] Fix rounding\n[tools L4] edit src/a.rs | $ make test\n[error] $ make test\none cent\n[assistant] Done.\n";
     for records in [&bare[..], &mirrored, &items] {
         assert_eq!(condense("s.jsonl", lines(records)).unwrap(), expected);
     }
