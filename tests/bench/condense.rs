@@ -8,23 +8,19 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use crate::support::Repo;
+
 const FILE_BYTES: usize = 100_000_000;
 const RUNS: usize = 7;
 
 pub fn run() {
-    let scratch = tempfile::tempdir().unwrap();
-    let (root, transcript) = (scratch.path().join("repo"), scratch.path().join("session.jsonl"));
-    std::fs::create_dir_all(root.join(".almanac/pages")).unwrap();
-    let almanac = |arguments: &[&str]| {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_almanac"));
-        command.args(arguments).current_dir(&root).env_clear().env("HOME", scratch.path());
-        command.env("ANTHROPIC_BASE_URL", "http://127.0.0.1:1");
-        command
-    };
+    let repo = Repo::new();
+    repo.put(".almanac/README.md", "# Wiki\n");
+    let transcript = repo.outside("session.jsonl");
     for (name, step) in [("Claude Code", claude_step as fn(usize) -> Vec<Value>), ("Codex", codex_step)] {
         write_transcript(&transcript, step);
         let mut runs: Vec<_> =
-            (0..RUNS).map(|_| measure(almanac(&["capture", "--dry-run"]).arg(&transcript))).collect();
+            (0..RUNS).map(|_| measure(repo.command(&["capture", "--dry-run"]).arg(&transcript))).collect();
         runs.sort();
         let (time, peak, printed) = runs[RUNS / 2];
         let peak = peak.map_or_else(|| "unknown".to_owned(), |kilobytes| format!("{} MB", kilobytes / 1000));
@@ -32,10 +28,10 @@ pub fn run() {
     }
 
     // With no key the detached half ends at once, so it does not slow the next run.
-    let event = scratch.path().join("event.json");
-    std::fs::write(&event, json!({"transcript_path": transcript, "cwd": root}).to_string()).unwrap();
+    let event = repo.outside("event.json");
+    std::fs::write(&event, json!({"transcript_path": transcript, "cwd": repo.root}).to_string()).unwrap();
     let mut times: Vec<_> =
-        (0..RUNS).map(|_| measure(almanac(&["hook", "run"]).stdin(File::open(&event).unwrap())).0).collect();
+        (0..RUNS).map(|_| measure(repo.command(&["hook", "run"]).stdin(File::open(&event).unwrap())).0).collect();
     times.sort();
     println!("hook: median {:.1?}, slowest {:.1?}", times[RUNS / 2], times[RUNS - 1]);
 }

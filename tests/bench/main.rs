@@ -1,31 +1,19 @@
 //! Measurements of the real binary. `cargo bench` runs them all, and `cargo bench -- NAME` those whose names hold NAME.
 
+mod condense;
 mod file_search;
 mod runner;
 #[path = "../it/support/mod.rs"]
 pub mod support;
 mod wiki;
 
-const BENCHMARKS: &[(&str, fn())] = &[("runner", runner::run), ("file_search", file_search::run), ("wiki", wiki::run)];
+const BENCHMARKS: &[(&str, fn())] =
+    &[("runner", runner::run), ("condense", condense::run), ("file_search", file_search::run), ("wiki", wiki::run)];
 
 fn main() {
     let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
     for (name, run) in BENCHMARKS.iter().filter(|(name, _)| name.contains(&filter)) {
         println!("## {name}");
-//! Benchmarks of the whole process. `cargo bench` runs them all, `cargo bench -- NAME` one.
-
-mod condense;
-
-const BENCHMARKS: &[(&str, fn())] = &[
-    ("condense", condense::run),
-    // One line each.
-];
-
-fn main() {
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    for (name, run) in BENCHMARKS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
-    {
-        println!("# {name}");
         run();
     }
 }
