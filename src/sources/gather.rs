@@ -71,8 +71,8 @@ impl<'a> Gatherer<'a> {
         // Taken first: if the file grows while it is read, it no longer matches.
         let state = Mark::of_state(&path);
         let transcript = Transcript::read(&path, self.redactor)?;
-        if transcript.damaged_lines > 0 {
-            let lines = text::count(transcript.damaged_lines, "damaged line");
+        if transcript.skipped_lines > 0 {
+            let lines = text::count(transcript.skipped_lines, "unreadable line");
             self.warnings.push(format!("skipped {lines} in {}", path.display()));
         }
         let name = discover::id_of(&path).unwrap_or(&file_name).to_owned();

@@ -35,6 +35,11 @@ pub enum SourceError {
          The transcript format has probably changed: update almanac, or export the session as text and capture that"
     )]
     NoMessages { path: PathBuf, types: String },
+    #[error(
+        "{0} holds no messages: none of its lines is a JSON record. It was reformatted, or the transcript format has \
+         changed; capture the original file, or rename this one to .txt to send it as notes"
+    )]
+    NotJsonLines(PathBuf),
     #[error("{0} is one of almanac's own logs, which are never captured")]
     OwnLog(PathBuf),
     #[error("{0} is not text; capture takes a Claude Code or Codex transcript, or notes")]

@@ -34,6 +34,7 @@ impl Reader {
     pub fn read(&mut self, record: &Record, entries: &mut Entries) {
         match string(&record.kind) {
             "user" | "assistant" if self.is_new_and_ours(record) => self.message(record, entries),
+            "user" | "assistant" => {}
             "attachment" if record.attachment.is_some_and(|json| json.get().contains("queued_command")) => {
                 let attachment = parse(record.attachment);
                 if attachment["type"] == "queued_command" && attachment["isMeta"] != true {
@@ -41,14 +42,14 @@ impl Reader {
                 }
             }
             "queue-operation" => self.queue_operation(record, entries),
-            _ => {}
+            _ => entries.skipped_lines += usize::from(parse(record.message)["role"].is_string()),
         }
     }
 
     fn is_new_and_ours(&mut self, record: &Record) -> bool {
         let is_sidechain = record.is_sidechain == true;
         let mut hasher = DefaultHasher::new();
-        (&record.uuid, &record.timestamp, record.message.map(|json| json.get().len())).hash(&mut hasher);
+        (&record.uuid, &record.timestamp, record.message.map(|json| json.get())).hash(&mut hasher);
         *self.is_subagent.get_or_insert(is_sidechain) &= is_sidechain;
         self.is_subagent == Some(is_sidechain)
             && (record.timestamp.is_null() || string(&record.uuid).len() < 32 || self.seen.insert(hasher.finish()))

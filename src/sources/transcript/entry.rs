@@ -1,5 +1,8 @@
 //! What is kept of a session, in either format. Text is redacted on entry, before any cut can split a secret.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use sha2::{Digest, Sha256};
 
 use crate::sources::Mark;
@@ -45,13 +48,23 @@ pub struct Entries<'r> {
     pub offset: u64,
     /// Whether any message had a known shape, even one that was not worth keeping.
     pub met_a_message: bool,
+    /// Lines that are damaged, or hold a message under an unknown type.
+    pub skipped_lines: usize,
     speech: Sha256,
     redactor: &'r Redactor,
 }
 
 impl<'r> Entries<'r> {
     pub fn new(redactor: &'r Redactor) -> Self {
-        Self { list: Vec::new(), line: 1, offset: 0, met_a_message: false, speech: Sha256::new(), redactor }
+        Self {
+            list: Vec::new(),
+            line: 1,
+            offset: 0,
+            met_a_message: false,
+            skipped_lines: 0,
+            speech: Sha256::new(),
+            redactor,
+        }
     }
 
     /// Adds words of a person or a model, whole.
@@ -62,13 +75,13 @@ impl<'r> Entries<'r> {
             self.speech.update(words);
             self.speech.update([0]);
             let mark = Mark::from_digest(self.speech.clone());
-            self.push(kind, self.redactor.redact(words).into_owned(), Some(mark));
+            self.push(kind, self.clean(words), Some(mark));
         }
     }
 
     /// Adds a tool call, and returns its text, by which a failure can name it.
     pub fn act(&mut self, kind: Kind, subject: &str) -> String {
-        let subject = self.redactor.redact(subject);
+        let subject = self.clean(subject);
         let short = text::head(subject.trim(), ACTION_BYTES).split_whitespace().collect::<Vec<_>>().join(" ");
         if !short.is_empty() {
             self.push(kind, short.clone(), None);
@@ -77,13 +90,20 @@ impl<'r> Entries<'r> {
     }
 
     pub fn fail(&mut self, call: &str, output: &str) {
-        let output = self.redactor.redact(output);
+        let output = self.clean(output);
         let failure = format!("{}\n{}", text::head(call, 120), text::abridge(output.trim(), FAILURE_BYTES));
         self.push(Kind::Failure, failure.trim().to_owned(), None);
     }
 
     pub fn has_speech(&self) -> bool {
         self.list.iter().any(|entry| entry.mark.is_some())
+    }
+
+    /// Colour codes go first: they cost tokens, and one can hide the start of a secret.
+    fn clean(&self, raw: &str) -> String {
+        static COLOUR: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]|\x00").expect("a valid pattern"));
+        self.redactor.redact(&COLOUR.replace_all(raw, "")).into_owned()
     }
 
     fn push(&mut self, kind: Kind, text: String, mark: Option<Mark>) {

@@ -38,8 +38,8 @@ pub struct Transcript {
     entries: Vec<Entry>,
     /// The size of the file, unpacked.
     pub bytes: u64,
-    /// Lines that are not JSON records. A last line still being written does not count.
-    pub damaged_lines: usize,
+    /// Lines that could not be read. A last line still being written does not count.
+    pub skipped_lines: usize,
 }
 
 /// The fields of a line that either format needs. The rest, most of the bytes, are never built.
@@ -77,14 +77,14 @@ impl Transcript {
         }
         let mut entries = Entries::new(redactor);
         let (mut claude, mut codex) = (claude::Reader::default(), codex::Reader::default());
-        let (mut kind, mut cwd, mut date, mut damaged_lines) = ("Claude Code", None, None, 0);
+        let (mut kind, mut cwd, mut date) = ("Claude Code", None, None);
         let mut record_types = Vec::new();
         let mut offset = 0;
         while let Some((number, line)) = lines.next().map_err(unreadable)? {
             (entries.line, entries.offset) = (number, offset);
             offset += line.len() as u64;
             let Ok(record) = serde_json::from_str::<Record>(&line) else {
-                damaged_lines += usize::from(line.ends_with('\n') && !line.trim().is_empty());
+                entries.skipped_lines += usize::from((line.ends_with('\n') || number == 1) && !line.trim().is_empty());
                 continue;
             };
             if !record.log_version.is_null() {
@@ -102,10 +102,13 @@ impl Transcript {
             }
         }
         if !entries.met_a_message && lines.bytes > 0 {
+            if record_types.is_empty() && entries.skipped_lines > 0 {
+                return Err(SourceError::NotJsonLines(path.to_owned()));
+            }
             let types = text::head(&Value::from(record_types).to_string(), 200).to_owned();
             return Err(SourceError::NoMessages { path: path.to_owned(), types });
         }
-        Ok(Self { kind, cwd, date, entries: entries.list, bytes: lines.bytes, damaged_lines })
+        Ok(Self { kind, cwd, date, skipped_lines: entries.skipped_lines, entries: entries.list, bytes: lines.bytes })
     }
 
     fn notes(path: &Path, lines: Lines, redactor: &Redactor) -> Result<Self, SourceError> {
@@ -119,13 +122,14 @@ impl Transcript {
             return Err(SourceError::NotesTooLarge(path.to_owned(), MAX_NOTES_BYTES >> 20));
         }
         // Redacted whole, since a private key can span paragraphs.
-        let notes = redactor.redact(&text::decode(&bytes)).lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
+        let notes = text::decode(&bytes).replace("\r\n", "\n").replace('\r', "\n");
+        let notes = redactor.redact(&notes).lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
         let mut entries = Entries::new(redactor);
         for paragraph in notes.split("\n\n").flat_map(|paragraph| pieces(paragraph, PARAGRAPH_BYTES)) {
             entries.say(Kind::Note, paragraph);
         }
         let bytes = bytes.len() as u64;
-        Ok(Self { kind: "notes", cwd: None, date: None, entries: entries.list, bytes, damaged_lines: 0 })
+        Ok(Self { kind: "notes", cwd: None, date: None, entries: entries.list, bytes, skipped_lines: 0 })
     }
 }
 

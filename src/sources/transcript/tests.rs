@@ -53,7 +53,7 @@ fn claude_code_keeps_what_was_said_and_drops_what_was_injected() {
         &[assistant(json!({"type": "thinking", "thinking": "", "signature": "c2ln"})), says("Looking.")],
         &call("Read", json!({"file_path": "/Users/kim/app/src/a.rs"}), "whole file", false),
         &call("Edit", json!({"file_path": "/Users/kim/app/src/a.rs", "new_string": "code"}), "ok", false),
-        &call("Bash", json!({"command": "cargo test"}), "off by one cent", true),
+        &call("Bash", json!({"command": "cargo test"}), "\u{1b}[31moff by one cent\u{1b}[0m", true),
         &[queue("enqueue", Some("only in the queue")), queue("remove", None)],
         &[queue("enqueue", Some("recorded twice")), queue("remove", None)],
         &[json!({"type": "attachment", "attachment": {"type": "queued_command", "prompt": "recorded twice"}})],
@@ -157,6 +157,7 @@ fn a_transcript_reads_the_same_however_it_was_saved() {
 fn a_file_without_messages_is_an_error_but_an_idle_session_is_not() {
     let error = condense("s.jsonl", lines(&[json!({"type": "user", "turn": {"words": "hello"}})])).unwrap_err();
     assert!(error.to_string().contains("format has probably changed") && error.to_string().contains("\"user\""));
+    assert!(matches!(condense("s.jsonl", "[\n  {\n"), Err(SourceError::NotJsonLines(_))));
     assert!(matches!(condense("a.png", b"\x89PNG\0\0"), Err(SourceError::NotText(_))));
     assert_eq!(condense("s.jsonl", lines(&[user("<command-name>/exit</command-name>")])).unwrap(), "");
     assert_eq!(condense("s.jsonl", "").unwrap(), "");

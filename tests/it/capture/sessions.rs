@@ -69,6 +69,14 @@ fn what_cannot_be_captured_is_refused_before_any_request() {
 }
 
 #[test]
+fn lines_that_cannot_be_read_are_counted_aloud() {
+    let repo = with_wiki();
+    repo.put("s.jsonl", session(&repo.root, &["KEPT"]) + "{torn\n" + &record(&repo.root, "person", json!("lost")));
+    let output = repo.offline(&["capture", "s.jsonl", "--dry-run"]).succeeded();
+    assert!(output.stdout.contains("KEPT") && output.stderr.contains("skipped 2 unreadable lines"), "{output:?}");
+}
+
+#[test]
 fn a_dry_run_shows_the_message_without_a_key_and_moves_nothing() {
     let repo = with_wiki();
     save_session(&repo, "s", &["Why half-even?"]);
