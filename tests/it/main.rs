@@ -5,6 +5,7 @@ mod audit;
 #[cfg(unix)]
 mod bootstrap;
 mod capture;
+mod evaluation;
 mod extract;
 mod fake_api;
 mod runner;

@@ -1,0 +1,56 @@
+//! `cargo run --example eval`: grades the pages that a real model writes. It spends money; see docs/evaluation.md.
+
+mod suite;
+
+use std::path::PathBuf;
+use std::process::{Command, ExitCode, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use serde_json::Value;
+
+/// Runs almanac on repositories with planted facts, with your ANTHROPIC_* settings, and grades the wikis
+#[derive(Parser)]
+#[command(name = "eval")]
+struct Arguments {
+    /// The almanac to run [default: this checkout's, built first]
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
+    #[command(flatten)]
+    options: suite::Options,
+}
+
+fn main() -> ExitCode {
+    match run(Arguments::parse()) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn run(Arguments { binary, options }: Arguments) -> Result<bool> {
+    let binary = match binary {
+        Some(path) => std::path::absolute(path)?,
+        None => build()?,
+    };
+    let report = suite::evaluate(&options, &|| {
+        let mut almanac = Command::new(&binary);
+        almanac.stderr(Stdio::inherit());
+        almanac
+    })?;
+    print!("\n{report}");
+    Ok(report.passes())
+}
+
+/// Cargo builds no binary for an example, and only Cargo knows where it puts one.
+fn build() -> Result<PathBuf> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--bin", "almanac", "--message-format", "json-render-diagnostics"]);
+    let output = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).stderr(Stdio::inherit()).output()?;
+    ensure!(output.status.success(), "almanac did not build");
+    let mut messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().flatten();
+    messages.find_map(|message| message["executable"].as_str().map(PathBuf::from)).context("Cargo named no binary")
+}
