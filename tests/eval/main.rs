@@ -48,9 +48,16 @@ fn run(Arguments { binary, options }: Arguments) -> Result<bool> {
 /// Cargo builds no binary for an example, and only Cargo knows where it puts one.
 fn build() -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--bin", "almanac", "--message-format", "json-render-diagnostics"]);
+    // Another choice of targets, or the variables that `cargo run` set, would have the dependencies compiled again.
+    for (name, _) in std::env::vars_os() {
+        if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
+            cargo.env_remove(name);
+        }
+    }
+    cargo.args(["build", "--bin", "almanac", "--example", "eval", "--message-format", "json-render-diagnostics"]);
     let output = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).stderr(Stdio::inherit()).output()?;
     ensure!(output.status.success(), "almanac did not build");
-    let mut messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().flatten();
-    messages.find_map(|message| message["executable"].as_str().map(PathBuf::from)).context("Cargo named no binary")
+    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().flatten();
+    let mut ours = messages.filter(|message| message["target"]["name"] == "almanac");
+    ours.find_map(|message| message["executable"].as_str().map(PathBuf::from)).context("Cargo named no binary")
 }

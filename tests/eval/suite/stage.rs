@@ -13,8 +13,16 @@ use super::FIXTURES;
 pub type Files = BTreeMap<String, String>;
 
 /// Settings that would lead git or almanac out of the stage.
-const OUTSIDE: [&str; 6] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_CONFIG_GLOBAL", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
+const OUTSIDE: [&str; 8] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_CONFIG_GLOBAL",
+    "XDG_CONFIG_HOME",
+    "XDG_STATE_HOME",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+];
 
 /// Has a form that almanac redacts. Made here so that no such string is committed.
 pub fn token() -> String {
