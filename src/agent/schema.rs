@@ -15,7 +15,7 @@ const FORMATS: &[&str] = &["date-time", "time", "date", "duration", "email", "ho
 pub struct Schema {
     /// The schema for `output_config.format`, or `None` if the API can express none that fits.
     pub for_api: Option<Value>,
-    whole: Value,
+    pub whole: Value,
     validator: jsonschema::Validator,
 }
 

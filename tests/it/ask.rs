@@ -222,3 +222,24 @@ fn an_answer_that_was_cut_off_is_shown_whole_and_alone() {
     repo.almanac(&api, &["ask", "First?", "--doc=a.txt"]).succeeded();
     assert_eq!(repo.almanac(&api, &["ask", "-c", "Count?", "--quiet"]).succeeded().lines()[0], "One, two.");
 }
+
+#[test]
+fn a_log_and_an_upload_of_the_first_format_are_understood() {
+    let repo = Repo::new();
+    repo.put(".almanac/.capture-asked.log", include_str!("../../fixtures/ask/log-v1.jsonl"));
+    repo.put("blank.pdf", include_bytes!("../../fixtures/ask/blank.pdf"));
+    let api = FakeApi::new(|request| says(if documents(request).is_empty() { r#"{"years": 3}"# } else { "Three." }));
+
+    assert_eq!(repo.almanac(&api, &["--resume", "asked", "--quiet"]).succeeded().lines()[0], r#"{"years":2}"#);
+    assert!(api.requests().is_empty());
+    assert_eq!(
+        repo.almanac(&api, &["--resume", "asked", "And then?", "--quiet"]).succeeded().lines()[0],
+        r#"{"years":3}"#
+    );
+    assert_eq!(api.calls(), ["GET /v1/files/file_fixture", "POST /v1/files"]);
+
+    let memo = repo.home.join(".local/state/almanac/uploads").read_dir().unwrap().next().unwrap().unwrap().path();
+    repo.put(memo, include_str!("../../fixtures/ask/upload-v1"));
+    repo.almanac(&api, &["ask", "Again?", "--doc=blank.pdf", "--upload"]).succeeded();
+    assert_eq!(api.calls()[2], "GET /v1/files/file_fixture");
+}

@@ -25,7 +25,7 @@ pub async fn restate(run: &Run, schema: &Schema, answer: &str) -> Result<Value, 
     let question = runtime.session().state.prompts.last().cloned().unwrap_or_default();
     let (system, task) =
         (format!("{PROMPT}\n{}", schema.instruction()), format!("Question: {question}\n\nAnswer:\n{answer}"));
-    let shape_of = digest(format!("{system}{task}").as_bytes());
+    let shape_of = digest(format!("{}\n{question}\n{answer}", schema.whole).as_bytes());
     if let Some(shaped) = runtime.session().state.notes::<Shaped>().find(|shaped| shaped.shape_of == shape_of) {
         return Ok(shaped.value);
     }

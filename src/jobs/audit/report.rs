@@ -177,7 +177,7 @@ impl AuditReport {
                 &format!("{}{}", finding.severity, if finding.rated { "" } else { "*" }),
                 finding.package.as_str(),
                 &finding.installed,
-                finding.fixed_in.as_deref().unwrap_or("no fix"),
+                finding.fixed_in.as_deref().unwrap_or("none known"),
                 &finding.manifest,
                 head(&about, ADVISORY_COLUMN_BYTES),
             ]

@@ -9,7 +9,7 @@ use super::journal::{Entry, Journal, Submission};
 use super::rows::{Outcome, Rows};
 use crate::agent::Runtime;
 use crate::api::{ApiError, Backoff, Batch, BatchBody, BatchLimits, BatchOutcome, Client, Money, Reply, Request};
-use crate::session::{Bill, Event, Level, Purpose, Stop, System};
+use crate::session::{Bill, Event, Failure, Level, Purpose, Stop, System};
 use crate::workspace::text::count;
 
 const MAX_ATTEMPTS: usize = 3;
@@ -85,7 +85,9 @@ impl Batches<'_> {
                 None => self.reconcile(&submission).await?,
             };
             let Some(id) = id else { continue };
-            let unfetched = |error| Stop::failed(format!("cannot fetch batch {id}: {error}"));
+            let unfetched = |error: ApiError| {
+                Stop::Failed(Failure::Api(error.status()), format!("cannot fetch batch {id}: {error}"))
+            };
             if self.runtime.retrying(|| self.client.batch(&id)).await?.map_err(unfetched)?.has_ended() {
                 self.runtime.retrying(|| self.collect(&submission, &id)).await?.map_err(unfetched)??;
                 self.log(Entry::Collected { key: submission.key }, format!("collected {id}"))?;
@@ -184,12 +186,15 @@ impl Batches<'_> {
     /// Finds out what became of a submission whose answer was never logged. Gives its batch once that is certain:
     /// the list does not show what a batch holds, so one that looks right is known only by its results.
     async fn reconcile(&self, submission: &Submission) -> Result<Option<String>, Stop> {
-        let unknown = |error| {
-            Stop::failed(format!(
-                "a batch may have been submitted at {:.0}, and the batch list cannot tell ({error}); \
+        let unknown = |error: ApiError| {
+            Stop::Failed(
+                Failure::Api(error.status()),
+                format!(
+                    "a batch may have been submitted at {:.0}, and the batch list cannot tell ({error}); \
                  nothing was submitted again",
-                submission.at
-            ))
+                    submission.at
+                ),
+            )
         };
         let has_had_time = Timestamp::now().duration_since(submission.at) >= TIME_TO_APPEAR;
         let mut running = Vec::new();

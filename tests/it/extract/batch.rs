@@ -5,7 +5,7 @@ use std::sync::{Mutex, mpsc};
 use serde_json::{Value, json};
 
 use super::{assert_every_row_matches, extract, invoices, number_in, reads, receipt};
-use crate::support::{FakeApi, Fault, Reply, Repo, Request};
+use crate::support::{FakeApi, Fault, Reply, Repo, Request, text};
 
 const LOG: &str = ".almanac/.capture-k.log";
 const BATCH: [&str; 2] = ["--batch", "--session-id=k"];
@@ -172,4 +172,26 @@ fn the_dollar_cap_is_checked_before_any_part_is_submitted() {
     assert!(refused.stderr.contains("$0.41 for its replies") && api.batch_sizes().is_empty(), "{refused:?}");
 
     assert_every_row_matches(&repo.almanac(&api, &["extract", "--continue", "--max-tokens=1000"]).succeeded(), 10);
+}
+
+#[test]
+fn a_log_of_the_first_format_is_collected() {
+    let (repo, log) = (Repo::new(), include_str!("../../../fixtures/extract/log-v1.jsonl"));
+    repo.put(".almanac/.capture-stored.log", log);
+    let api = FakeApi::script([]).before_call(|call| {
+        let message = json!({"content": [text(r#"{"number": 1}"#)], "stop_reason": "end_turn", "usage": {"input_tokens": 5000}});
+        let body = match call.path.strip_prefix("/v1/messages/batches/msgbatch_1")? {
+            "/results" => json!({"custom_id": "fd79cd50624a4cc08a2ff8265c6b45d3-1", "result": {"type": "succeeded", "message": message}}),
+            _ => json!({"id": "msgbatch_1", "created_at": "2026-12-25T00:00:00Z", "processing_status": "ended", "request_counts": {}}),
+        };
+        Some(Reply::raw(200, "application/json", body.to_string()))
+    });
+
+    let output = repo.almanac(&api, &["--resume", "stored", "--model=opus"]).succeeded();
+
+    assert_every_row_matches(&output, 2);
+    assert!(
+        receipt(&output).starts_with("[done] cost: $0.010, turns: 2"),
+        "billed as the model it was sent to: {output:?}"
+    );
 }
