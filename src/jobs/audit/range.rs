@@ -118,7 +118,10 @@ fn alternative(text: &str) -> Option<Vec<Interval>> {
     static COMPARATOR: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"^(<=|>=|~>|[<>=~^]|)\s*([^\s,<>=~^]+)[\s,]*").expect("a valid pattern"));
     if let [from, "-", to] = text.split_whitespace().collect::<Vec<_>>()[..] {
-        return Some(vec![(Partial::parse(from)?.start(), Partial::parse(to)?.end())]);
+        // As in npm, the pre-releases of the first version are inside.
+        let from = Partial::parse(from)?.floor;
+        let from = if from.pre.is_empty() { first_of(from.major, from.minor, from.patch) } else { from };
+        return Some(vec![(Bound::Included(from), Partial::parse(to)?.end())]);
     }
     let (mut rest, mut intervals, mut bare) = (text.trim(), Vec::new(), 0);
     while !rest.is_empty() {
@@ -141,7 +144,7 @@ mod tests {
             ("<4.17.21", "4.17.20 0.0.1 4.17.21-rc.1", "4.17.21 4.17.21+build 5.0.0"),
             (">= 1.2.0, < 1.4.1", "1.2.0 1.4.0 1.3.0-beta", "1.1.9 1.4.1"),
             (">=1.0.0<2.0.0 || 3.x", "1.9.9 3.7.0", "2.0.0 4.0.0-0"),
-            ("1.2.3 - 2.3", "1.2.3 2.3.9", "1.2.2 2.4.0"),
+            ("1.2.3 - 2.3", "1.2.3-rc.1 1.2.3 2.3.9", "1.2.2 2.4.0"),
             ("^1.2.3", "1.9.0", "1.2.2 2.0.0-alpha"),
             ("^0.2.3", "0.2.9", "0.3.0"),
             ("^0.0.3", "0.0.3", "0.0.4"),
