@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -140,4 +140,12 @@ fn faults_break_a_stream_or_leave_it_whole() {
         assert_eq!(stream.contains("citations_delta"), !silent.contains(&fault), "{fault:?}: {stream}");
         assert_eq!(stream.contains("message_stop"), harmless.contains(&fault), "{fault:?}: {stream}");
     }
+}
+
+#[test]
+fn a_request_is_stamped_before_the_script_sees_it() {
+    let (sent, (seen, sighting)) = (Instant::now(), std::sync::mpsc::channel());
+    let api = FakeApi::new(move |_| seen.send(Instant::now()).map(|()| says("ok")).unwrap());
+    post(&api, &request(json!({})));
+    assert!((sent..=sighting.recv().unwrap()).contains(&api.request(0).arrived));
 }
