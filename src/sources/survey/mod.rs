@@ -1,5 +1,6 @@
 //! A first look at a repository. Each section has a byte budget, so the whole stays under 6,000 tokens.
 
+mod largest;
 mod layout;
 mod manifests;
 mod starter;
@@ -7,21 +8,24 @@ mod starter;
 use std::collections::HashMap;
 use std::io::Read;
 
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+
 use self::layout::Layout;
 use self::manifests::Manifest;
 pub use self::starter::is_untouched_starter;
 use crate::workspace::git::Git;
 use crate::workspace::{Redactor, Workspace, text};
 
-const LAYOUT_BYTES: usize = 4500;
+const LAYOUT_BYTES: usize = 4200;
 const MANIFEST_BYTES: usize = 3500;
 const README_BYTES: usize = 2000;
 const INSTRUCTION_BYTES: usize = 3000;
-const HOTSPOT_BYTES: usize = 1000;
+const RANKING_BYTES: usize = 650;
 
 const MAX_MANIFESTS: usize = 40;
 const MAX_INSTRUCTION_FILES: usize = 4;
 const MAX_HOTSPOTS: usize = 12;
+const MIN_TELLING_COMMITS: usize = 5;
 const RECENT_COMMITS: usize = 500;
 const MAX_FILE_BYTES: u64 = 256 * 1024;
 
@@ -35,6 +39,9 @@ pub struct Survey {
     instructions: Vec<Document>,
     /// Files with the number of recent commits that changed each, most first.
     hotspots: Vec<(String, usize)>,
+    /// Source files with their line counts, the longest first.
+    largest: Vec<(String, usize)>,
+    has_history: bool,
 }
 
 struct Document {
@@ -66,14 +73,24 @@ impl Survey {
             named(|name| INSTRUCTION_FILES.contains(&name)).filter_map(read).take(MAX_INSTRUCTION_FILES).collect();
         // CLAUDE.md is often a link to AGENTS.md.
         instructions.dedup_by(|later, earlier| later.text == earlier.text);
-        let hotspots = hotspots(&Git::new(workspace.root()), &layout);
-        Self { layout, manifests, readme, instructions, hotspots }
+        let readme = readme.map(|file| Document { text: prose_of(&file.text), ..file });
+        let git = Git::new(workspace.root());
+        let commits = git.text(["rev-list", &format!("--max-count={MIN_TELLING_COMMITS}"), "HEAD", "--"]);
+        let has_history = commits.is_ok_and(|ids| ids.lines().count() == MIN_TELLING_COMMITS);
+        let (hotspots, largest) = (hotspots(&git, &layout), largest::source_files(workspace, &layout.files));
+        Self { layout, manifests, readme, instructions, hotspots, largest, has_history }
     }
 
     /// The survey as the model reads it.
     pub fn render(&self) -> String {
         let share = INSTRUCTION_BYTES / self.instructions.len().max(1);
-        let hotspots = self.hotspots.iter().map(|(path, commits)| format!("{path} ({commits})"));
+        let ranking = |files: &[(String, usize)]| {
+            join_within(files.iter().map(|(path, number)| format!("{path} ({number})")), ", ", RANKING_BYTES)
+        };
+        let history = match self.has_history {
+            true => ("Files changed most often (commits)".to_owned(), ranking(&self.hotspots)),
+            false => ("History".to_owned(), "Too few commits to tell anything; do not consult git.".to_owned()),
+        };
         let sections = [
             (format!("Layout ({})", text::count(self.layout.files.len(), "file")), self.layout.render(LAYOUT_BYTES)),
             ("Manifests".to_owned(), manifests::render(&self.manifests, MANIFEST_BYTES)),
@@ -82,7 +99,8 @@ impl Survey {
                 "Instructions for coding agents".to_owned(),
                 self.instructions.iter().map(|file| file.opening(share)).collect::<Vec<_>>().join("\n"),
             ),
-            ("Files changed most often (commits)".to_owned(), join_within(hotspots, "\n", HOTSPOT_BYTES)),
+            ("Largest source files (lines)".to_owned(), ranking(&self.largest)),
+            history,
         ];
         let filled = sections.iter().filter(|(_, body)| !body.is_empty());
         filled.map(|(title, body)| format!("## {title}\n{body}\n")).collect::<Vec<_>>().join("\n")
@@ -100,6 +118,27 @@ impl Document {
         let cut = if whole.len() > bytes { "\n[the file goes on]" } else { "" };
         format!("{}{cut}\n</file>", text::head(&whole, bytes))
     }
+}
+
+/// A README without its code blocks, badges, images and link definitions.
+fn prose_of(markdown: &str) -> String {
+    let (mut kept, mut done) = (String::new(), 0);
+    for (event, span) in Parser::new(markdown).into_offset_iter() {
+        if matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_)))) && span.start >= done {
+            kept.push_str(&markdown[done..span.start]);
+            done = span.end;
+        }
+    }
+    kept.push_str(&markdown[done..]);
+    let is_decoration = |line: &str| {
+        ["[![", "![", ".. image::"].iter().any(|lead| line.starts_with(lead))
+            || line.starts_with('<') && (line.contains("<img") || line.ends_with('>') && line.matches('<').count() == 1)
+            || line.starts_with('[') && line.contains("]: ")
+    };
+    let mut lines: Vec<&str> =
+        kept.lines().map(str::trim_end).filter(|line| !is_decoration(line.trim_start())).collect();
+    lines.dedup_by(|line, before| line.is_empty() && before.is_empty());
+    lines.join("\n").trim().to_owned()
 }
 
 fn hotspots(git: &Git, layout: &Layout) -> Vec<(String, usize)> {
@@ -157,9 +196,12 @@ mod tests {
     #[test]
     fn a_small_folder_without_git_gets_a_small_survey() {
         let survey = survey_of(&[
-            ("README.md", "\u{feff}# Ledger\r\n\r\nKeeps accounts.\r\n"),
+            (
+                "README.md",
+                "\u{feff}# Ledger\r\n\r\n[![CI](badge.svg)](ci)\r\n\r\n```sh\r\nmake\r\n```\r\nKeeps accounts.\r\n",
+            ),
             ("Cargo.toml", "[package]\nname = \"ledger\"\n[dependencies]\nrusqlite = \"0.31\"\n"),
-            ("src/posting.rs", ""),
+            ("src/posting.rs", "fn post() {\n}\n"),
             (".gitignore", "target\n"),
             (".almanacignore", "private/\n"),
             ("target/built.rs", ""),
@@ -167,11 +209,11 @@ mod tests {
             (".almanac/pages/a.md", ""),
         ])
         .render();
-        for fact in ["# Ledger\n\nKeeps accounts.", "rusqlite 0.31", "src/: posting.rs"] {
+        for fact in ["# Ledger\n\nKeeps accounts.", "rusqlite 0.31", "src/: posting.rs", "posting.rs (2)", "Too few"] {
             assert!(survey.contains(fact), "{survey}");
         }
         assert!(!["built.rs", "hidden", "a.md"].iter().any(|word| survey.contains(word)), "{survey}");
-        assert!(survey.len() < 400, "{survey}");
+        assert!(survey.len() < 500, "{survey}");
     }
 
     #[test]

@@ -108,6 +108,7 @@ impl Transcript {
             let types = text::head(&Value::from(record_types).to_string(), 200).to_owned();
             return Err(SourceError::NoMessages { path: path.to_owned(), types });
         }
+        let date = date.or_else(|| day_modified(path));
         Ok(Self { kind, cwd, date, skipped_lines: entries.skipped_lines, entries: entries.list, bytes: lines.bytes })
     }
 
@@ -129,7 +130,7 @@ impl Transcript {
             entries.say(Kind::Note, paragraph);
         }
         let bytes = bytes.len() as u64;
-        Ok(Self { kind: "notes", cwd: None, date: None, entries: entries.list, bytes, skipped_lines: 0 })
+        Ok(Self { kind: "notes", cwd: None, date: day_modified(path), entries: entries.list, bytes, skipped_lines: 0 })
     }
 }
 
@@ -153,6 +154,11 @@ pub fn folder_of(path: &Path) -> Option<PathBuf> {
         }
     }
     None
+}
+
+fn day_modified(path: &Path) -> Option<String> {
+    let modified = jiff::Timestamp::try_from(path.metadata().ok()?.modified().ok()?).ok()?;
+    Some(jiff::tz::TimeZone::UTC.to_datetime(modified).date().to_string())
 }
 
 fn parse(json: Option<&RawValue>) -> Value {
