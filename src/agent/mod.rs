@@ -13,7 +13,6 @@ mod subagent;
 mod turn;
 
 pub use profile::{Agent, Subagent};
-pub use request::Paid;
 pub use run::{Opening, Run};
 pub use runtime::{Halt, Limits, Runtime, Services};
 pub use schema::Schema;

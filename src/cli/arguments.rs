@@ -56,6 +56,14 @@ pub enum Command {
         #[command(subcommand)]
         action: super::hook::Action,
     },
+    /// Correct, confirm or archive the pages that the code has outgrown
+    Refresh {
+        /// With --resume or --continue: what to ask next
+        #[arg(requires = "earlier")]
+        follow_up: Option<String>,
+        #[command(flatten)]
+        shared: Shared,
+    },
     /// Run an agent on any prompt, in any folder
     Run {
         /// What to do; `-` reads it from stdin

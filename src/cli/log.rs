@@ -50,9 +50,9 @@ fn show_costs(records: &[Record]) {
     for record in records {
         let Event::System(system) = &record.event else { continue };
         match system {
-            System::Init(init) => drop(labels.insert(&None, &init.label)),
+            System::Init(init) => _ = labels.insert(&None, &init.label),
             System::Prompt { agent: Some(name), parent_tool_use_id, .. } => {
-                drop(labels.insert(parent_tool_use_id, name))
+                _ = labels.insert(parent_tool_use_id, name);
             }
             // A history that starts afresh has nothing to read.
             System::History { parent_tool_use_id, .. }

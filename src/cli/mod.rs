@@ -20,6 +20,7 @@ use arguments::{Arguments, Command};
 use clap::CommandFactory;
 
 use crate::jobs::launch::LaunchError;
+use crate::jobs::refresh::Refresh;
 
 const WRONG_USAGE: u8 = 2;
 
@@ -46,6 +47,7 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
             drive::job(job, shared, follow_up)
         }
         Command::Hook { action } => hook::perform(action),
+        Command::Refresh { follow_up, shared } => drive::job(Refresh::default(), shared, follow_up),
         Command::Run { prompt, job, shared } => drive::job(job, shared, prompt),
         Command::Ask { question, job, shared } => drive::job(job, shared, question),
         Command::Extract { job, shared } => drive::job(job, shared, None),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::launch::{Launch, LaunchError};
 use crate::agent::{Agent, Run, Subagent};
-use crate::api::text_block;
+use crate::api::{Money, text_block};
 use crate::session::{Origin, Receipt, Report, Stop};
 use crate::sources::WikiLock;
 use crate::wiki::Wiki;
@@ -36,12 +36,19 @@ pub fn writer(launch: &Launch, wiki: &Wiki, label: &str, role: &str) -> Result<A
 pub fn reviewed_writer(launch: &Launch, wiki: &Wiki, role: &str) -> Result<Agent, LaunchError> {
     let system = format!("{REVIEWER_PROMPT}{}", conventions(launch, wiki));
     let model = launch.settings.reviewer_model.clone();
-    let agent = Agent { model, ..launch.agent("reviewer", system, &READING_TOOLS, Vec::new())? };
+    let agent = Agent { model, ..searching(launch.agent("reviewer", system, &READING_TOOLS, Vec::new())?) };
     let description = "checks changed pages against the code and the rest of the wiki; cannot write".to_owned();
     let workspace = launch.workspace.clone();
     let briefing = Arc::new(move |changed: &[String]| changed_pages(&Wiki::open(&workspace), changed));
     let subagents = vec![Subagent { description, max_turns: REVIEWER_TURNS, briefing: Some(briefing), agent }];
-    Ok(Agent { subagents, ..writer(launch, wiki, "writer", role)? })
+    Ok(Agent { subagents, ..searching(writer(launch, wiki, "writer", role)?) })
+}
+
+/// `agent` with the wiki's search as a tool.
+pub fn searching(mut agent: Agent) -> Agent {
+    super::wiki_tools::add_to(&mut agent.tools);
+    agent.tools.retain(|name| !agent.policy.hides(name));
+    agent
 }
 
 /// The changed pages whole, while they fit, and the rest by name.
@@ -90,6 +97,26 @@ pub async fn converse(run: &Run, follow_up: Option<String>) -> Result<Report, St
     }
     let report = run.converse().await?;
     Ok(Report { is_answer: run.runtime.session().state.main.asked_by == Some(Origin::FollowUp), ..report })
+}
+
+/// Call it between conversations: one begun with little left would be told to wrap up at once.
+pub fn check_allowance(run: &Run) -> Result<(), Stop> {
+    let (limits, session) = (&run.runtime.services.limits, run.runtime.session());
+    let is_nearly_spent = |cap: &Money| session.state.capped_spending().times(4) > cap.times(3);
+    match limits.dollars.filter(is_nearly_spent) {
+        Some(cap) => Err(Stop::Budget(cap)),
+        None if u64::from(session.state.capped_turns()) * 4 > u64::from(limits.turns) * 3 => {
+            Err(Stop::Turns(limits.turns))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The report of a job's latest conversation, with the problems of the earlier ones.
+pub fn after(earlier: Option<Report>, last: Report) -> Report {
+    let mut problems = earlier.map(|report| report.problems).unwrap_or_default();
+    problems.retain(|problem| !last.problems.contains(problem));
+    Report { problems: [problems, last.problems].concat(), ..last }
 }
 
 /// The receipt of a wiki job, however it ended.

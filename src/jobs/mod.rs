@@ -8,9 +8,10 @@ mod document;
 pub mod extract;
 mod keeper;
 pub mod launch;
+pub mod refresh;
 pub mod run;
 pub mod wiki_server;
-pub mod wiki_tools;
+mod wiki_tools;
 
 use launch::{Invocation, Job, LaunchError, Located};
 
@@ -37,6 +38,7 @@ async fn go_on(located: Located) -> Result<Receipt, LaunchError> {
         Some(extract::Extract::NAME) => located.start(extract::Extract::default()).await,
         Some(bootstrap::Bootstrap::NAME) => located.start(bootstrap::Bootstrap::default()).await,
         Some(capture::Capture::NAME) => located.start(capture::Capture::default()).await,
+        Some(refresh::Refresh::NAME) => located.start(refresh::Refresh::default()).await,
         Some(run::Task::NAME) => located.start(run::Task::default()).await,
         Some(other) => Err(LaunchError::Failed(format!("this almanac has no `{other}` command to resume; upgrade it"))),
         None => Err(LaunchError::failed("this session ended before anything was logged; give its command again")),

@@ -35,6 +35,7 @@ impl Record {
                     | System::Prompt { .. }
                     | System::Bill(_)
                     | System::History { .. }
+                    | System::File { .. }
                     | System::Note { .. }
                     | System::Data { .. }
                     | System::Progress { .. }
@@ -112,6 +113,10 @@ pub enum System {
     Notice {
         level: Level,
         message: String,
+    },
+    /// A file that the job itself showed to the main agent, or wrote.
+    File {
+        file: FileStamp,
     },
     /// What a job must know on resume, in the job's own shape.
     Note {

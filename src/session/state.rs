@@ -122,6 +122,7 @@ impl State {
             System::PermissionDenied { tool_name, tool_use_id, tool_input, .. } => {
                 self.denials.push(Denial { tool_name, tool_use_id, tool_input });
             }
+            System::File { file } => self.remember(file, None),
             System::Note { data } => self.notes.push(data),
             System::Data { .. }
             | System::Progress { .. }

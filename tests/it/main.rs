@@ -8,6 +8,7 @@ mod capture;
 mod evaluation;
 mod extract;
 mod fake_api;
+mod refresh;
 mod runner;
 mod setup;
 mod support;

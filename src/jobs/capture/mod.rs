@@ -14,7 +14,7 @@ use self::plan::Plan;
 use super::keeper;
 use super::launch::{Defaults, Job, Launch, LaunchError};
 use crate::agent::Run;
-use crate::api::{Money, text_block};
+use crate::api::text_block;
 use crate::session::{Event, Level, Receipt, Report, Stop, System};
 use crate::sources::{Captured, Mark, Progress};
 use crate::wiki::Wiki;
@@ -116,30 +116,14 @@ async fn write(
     }
     for (index, part) in plan.parts.iter().enumerate() {
         if report.is_some() {
-            check_allowance(run)?;
+            keeper::check_allowance(run)?;
         }
         let consents: Vec<Mark> = part.progress.files.iter().map(|path| Mark::of_consent(path)).collect();
         Captured::record(workspace.root(), &consents).map_err(Stop::failed)?;
         let note = Begun { capturing: part.progress.clone(), more: index + 1 < plan.parts.len(), named: plan.named };
         let events = [System::Note { data: json!(note) }.into(), Event::notice(Level::Info, plan.describe(index))];
         run.begin(vec![text_block(plan.message(part, &Wiki::open(workspace)))], events)?;
-        let last = finish_part(&part.progress, None).await?;
-        let earlier = report.map(|report: Report| report.problems).unwrap_or_default();
-        let problems = earlier.into_iter().filter(|problem| !last.problems.contains(problem));
-        report = Some(Report { problems: problems.chain(last.problems.clone()).collect(), ..last });
+        report = Some(keeper::after(report, finish_part(&part.progress, None).await?));
     }
     Ok(report.unwrap_or_default())
-}
-
-/// A part begun with little left would be told to wrap up at once, and then count as captured.
-fn check_allowance(run: &Run) -> Result<(), Stop> {
-    let (limits, session) = (&run.runtime.services.limits, run.runtime.session());
-    let is_nearly_spent = |cap: &Money| session.state.capped_spending().times(4) > cap.times(3);
-    match limits.dollars.filter(is_nearly_spent) {
-        Some(cap) => Err(Stop::Budget(cap)),
-        None if u64::from(session.state.capped_turns()) * 4 > u64::from(limits.turns) * 3 => {
-            Err(Stop::Turns(limits.turns))
-        }
-        None => Ok(()),
-    }
 }

@@ -32,7 +32,7 @@ pub struct Options {
     /// How long the API keeps the prompt cached: 5m or 1h [default: 5m]
     #[arg(long, help_heading = "Model", value_name = "TTL")]
     pub cache_ttl: Option<CacheTtl>,
-    /// Stop after this many replies [default: 100, capture 150]
+    /// Stop after this many replies [default: 100; capture 150; extract none]
     #[arg(long, help_heading = "Limits", value_name = "N")]
     pub max_turns: Option<NonZeroU32>,
     /// Stop before spending more than this [default for wiki jobs: 5]

@@ -52,6 +52,12 @@ impl PageDrift {
         self.moves.iter().filter(|moved| self.findings.iter().all(|finding| finding.file != moved.from))
     }
 
+    /// What is left of it once [`Wiki::fix_moves`] has run.
+    pub fn without_harmless_moves(mut self) -> Self {
+        self.moves.retain(|moved| self.findings.iter().any(|finding| finding.file == moved.from));
+        self
+    }
+
     /// Each finding with the diff behind it, in at most `max_bytes`. It is file content, not yet redacted.
     pub fn diff(&self, max_bytes: usize) -> String {
         const ABRIDGEMENT_NOTE: usize = 32;

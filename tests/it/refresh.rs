@@ -1,0 +1,126 @@
+//! `almanac refresh`.
+
+use serde_json::{Value, json};
+
+use crate::support::{FakeApi, Reply, Repo, calls, says};
+
+fn source(changed: &[usize]) -> String {
+    (1..=40)
+        .map(|line| format!("fn step_{line}({}) {{}}\n", if changed.contains(&line) { "changed: u8" } else { "" }))
+        .collect()
+}
+
+fn path_of(slug: &str) -> String {
+    format!(".almanac/pages/{slug}.md")
+}
+
+/// A committed wiki with these pages about `src/a.rs`.
+fn wiki(pages: &[(&str, &str)]) -> Repo {
+    let repo = Repo::new();
+    repo.put("src/a.rs", source(&[]));
+    for (slug, body) in pages {
+        repo.put(
+            path_of(slug),
+            format!("---\ntitle: {slug}\nsummary: About {slug}.\ntopics: [flows]\n---\n\n{body}\n"),
+        );
+    }
+    repo.commit("Start");
+    repo
+}
+
+fn drifted(repo: &Repo) -> Vec<Value> {
+    let health = repo.offline(&["health", "--json"]).succeeded().json();
+    health["drifted"].as_array().unwrap().iter().map(|finding| finding["slug"].clone()).collect()
+}
+
+fn edits(slug: &str, old: &str, new: &str) -> Reply {
+    calls("Edit", json!({"file_path": path_of(slug), "old_string": old, "new_string": new}))
+}
+
+#[test]
+fn only_drifted_pages_are_sent_and_a_confirmed_one_is_not_sent_again() {
+    let repo = wiki(&[("near", "NEAR [[src/a.rs#L10-L12]]."), ("far", "FAR [[src/a.rs#L30-L32]].")]);
+    let none = FakeApi::script([]);
+    assert_eq!(repo.almanac(&none, &["refresh", "-q"]).succeeded().stdout, "[done] 0 pages, cost: $0.000, turns: 0\n");
+    repo.put("src/a.rs", source(&[11]));
+    repo.commit("Change a cited line");
+
+    let api = FakeApi::script([says("Still true.")]);
+    assert!(repo.almanac(&api, &["refresh", "-q"]).succeeded().stdout.starts_with("[done] 1 page,"));
+    assert!(
+        api.request(0).contains("NEAR")
+            && api.request(0).contains("+fn step_11(changed")
+            && !api.request(0).contains("FAR")
+    );
+    repo.almanac(&none, &["refresh"]).succeeded();
+    repo.commit("Refresh");
+    repo.almanac(&none, &["refresh"]).succeeded();
+
+    repo.put("src/a.rs", source(&[11, 12]));
+    assert_eq!(drifted(&repo), ["near"]);
+}
+
+#[test]
+fn a_page_is_corrected_or_archived_without_a_read_and_its_moved_lines_are_renumbered() {
+    let repo = wiki(&[
+        ("wrong", "It takes nothing: [[src/a.rs#L11]]. Also [[src/a.rs#L30-L32]]."),
+        ("gone", "See [[src/a.rs#L11]]."),
+    ]);
+    repo.put("src/a.rs", format!("// header\n{}", source(&[11])));
+    repo.commit("Change");
+    let archives = edits("gone", "topics:", "archived_at: 2026-12-01\ntopics:");
+    let api = FakeApi::script([edits("wrong", "nothing", "a byte"), archives, says("Done.")]);
+    assert!(repo.almanac(&api, &["refresh", "-q"]).succeeded().stdout.starts_with("[done] 2 pages,"));
+    assert!(repo.read(path_of("wrong")).contains("It takes a byte: [[src/a.rs#L12]]. Also [[src/a.rs#L31-L33]]."));
+    repo.commit("Refresh");
+    assert_eq!(drifted(&repo), [] as [Value; 0]);
+}
+
+#[test]
+fn the_worst_go_first_and_what_a_cap_leaves_is_still_drifted_until_the_resume() {
+    let slugs = ["a", "b", "c", "d", "e", "f"];
+    let mut pages = slugs.map(|slug| (slug, "See [[src/a.rs#L1-L40]].")).to_vec();
+    pages.push(("worst", "See [[src/b.rs]]."));
+    let repo = wiki(&pages);
+    repo.put("src/b.rs", "fn b() {}\n");
+    repo.git(&["add", "-A"]);
+    repo.git(&["commit", "-q", "--amend", "--no-edit"]);
+    repo.put("src/a.rs", source(&[11]));
+    repo.git(&["rm", "-q", "src/b.rs"]);
+    repo.commit("Change");
+
+    let api = FakeApi::new(|_| says("Still true.\nUNCHECKED: .almanac/pages/worst.md"));
+    let output = repo.almanac(&api, &["refresh", "--max-turns", "1", "--session-id", "s"]).exited(3);
+    assert!(output.lines()[0].starts_with("[writer] checking worst, a, b"), "{output:?}");
+    assert_eq!(drifted(&repo), ["e", "f", "worst"]);
+    repo.almanac(&api, &["--resume", "s"]).succeeded();
+    assert_eq!((drifted(&repo), api.requests().len()), (vec![json!("worst")], 2));
+}
+
+#[test]
+fn a_failed_run_confirms_nothing_and_its_resume_does() {
+    let repo = wiki(&[("page", "See [[src/a.rs]].")]);
+    repo.put("src/a.rs", source(&[11]));
+    let api = FakeApi::script([Reply::error(402, "billing_error"), says("Still true.")]);
+    repo.almanac(&api, &["refresh"]).exited(1);
+    assert_eq!(drifted(&repo), ["page"]);
+    repo.almanac(&api, &["--continue"]).succeeded();
+    assert_eq!(drifted(&repo), [] as [Value; 0]);
+}
+
+#[test]
+fn a_diff_that_a_read_rule_hides_is_not_sent() {
+    let repo = wiki(&[("page", "See [[src/a.rs]].")]);
+    repo.put("src/a.rs", source(&[11]));
+    repo.put(".almanac/config.toml", "[permissions]\ndeny = ['Read(src/a.rs)']");
+    assert!(repo.almanac(&FakeApi::script([]), &["refresh"]).succeeded().stderr.contains("left drifted"));
+}
+
+#[test]
+fn the_writer_can_search_the_wiki() {
+    let repo = wiki(&[("page", "See [[src/a.rs]]."), ("rounding", "Refunds are rounded half-even.")]);
+    repo.put("src/a.rs", source(&[11]));
+    let api = FakeApi::script([calls("SearchWiki", json!({"query": "how is a refund rounded"})), says("ok")]);
+    repo.almanac(&api, &["refresh"]).succeeded();
+    assert!(api.request(1).tool_results()[0].text.starts_with(&path_of("rounding")));
+}
