@@ -41,30 +41,87 @@ pub enum Unit {
     Identifier,
 }
 
-/// Calls `visit` with each word of `text`. This is the inner loop of search.
-pub fn each(text: &str, mut visit: impl FnMut(Unit, Range<usize>)) {
-    let bytes = text.as_bytes();
-    let mut at = 0;
-    while let Some(&first) = bytes.get(at) {
-        let start = at;
-        at += 1;
-        if first.is_ascii_alphanumeric() {
-            while bytes.get(at).is_some_and(u8::is_ascii_lowercase) {
-                at += 1;
+/// The first two bytes of the words that are wanted, in either case. It lets some others through.
+pub struct Openings([bool; 1024]);
+
+impl Openings {
+    pub fn of<'a>(words: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut openings = Self([false; 1024]);
+        for word in words.into_iter().map(str::as_bytes) {
+            match *word {
+                [first, second, ..] => openings.0[Self::index(first, second)] = true,
+                [only] => (0..32).for_each(|after| openings.0[Self::index(only, after)] = true),
+                [] => {}
             }
-            if bytes.get(at).is_none_or(|&next| next.is_ascii() && !next.is_ascii_alphanumeric() && next != b'_') {
-                visit(Unit::Word, start..at);
-                continue;
-            }
-        } else if first.is_ascii() {
-            continue;
         }
-        at = uncommon(text, start, &mut visit);
+        openings
+    }
+
+    fn index(first: u8, second: u8) -> usize {
+        usize::from(first & 31) * 32 + usize::from(second & 31)
+    }
+
+    /// An accent can hide how a word opens, so one that opens outside ASCII always passes.
+    fn admit(&self, word: &[u8]) -> bool {
+        let (first, second) = (word[0], word.get(1).copied().unwrap_or(0));
+        self.0[Self::index(first, second)] | !(first | second).is_ascii()
     }
 }
 
-/// Visits what starts at `start` when that is not a plain ASCII word, and returns where it ends.
-fn uncommon(text: &str, start: usize, visit: &mut impl FnMut(Unit, Range<usize>)) -> usize {
+/// Calls `visit` with each word of `text`.
+pub fn each(text: &str, mut visit: impl FnMut(Unit, Range<usize>)) {
+    let mut at = 0;
+    while let Some(gap) = text[at..].find(|c: char| c.is_ascii_alphanumeric() || !c.is_ascii()) {
+        at = word_at(text, at + gap, &mut visit);
+    }
+}
+
+const IN_WORD: u8 = 1;
+/// A byte that, within a word, may start another part of it: a capital, an underscore or anything outside ASCII.
+const PARTING: u8 = 2;
+const CLASSES: [u8; 256] = {
+    let (mut classes, mut byte) = ([IN_WORD | PARTING; 256], 0);
+    while byte < 128 {
+        classes[byte as usize] = match byte {
+            b'a'..=b'z' | b'0'..=b'9' => IN_WORD,
+            b'A'..=b'Z' => IN_WORD | PARTING,
+            b'_' => PARTING,
+            _ => 0_u8,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+/// Calls `visit` with each word that `openings` admits and the number of words before it, and returns the number of
+/// words. This is the inner loop of search: other plain words are only counted, without a branch.
+pub fn admitted(text: &str, openings: &Openings, mut visit: impl FnMut(Range<usize>, usize)) -> usize {
+    let bytes = text.as_bytes();
+    let (mut at, mut count, mut inside) = (0, 0, false);
+    while at < bytes.len() {
+        let class = CLASSES[usize::from(bytes[at])];
+        let starts = (class & IN_WORD != 0) & !inside;
+        if !(starts & openings.admit(&bytes[at..]) | inside & (class & PARTING != 0)) {
+            (at, count, inside) = (at + 1, count + usize::from(starts), class & IN_WORD != 0);
+            continue;
+        }
+        if inside {
+            at -= bytes[..at].iter().rev().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+            count -= 1;
+        }
+        inside = false;
+        at = word_at(text, at, &mut |unit, span| {
+            if openings.admit(&bytes[span.start..]) {
+                visit(span, count);
+            }
+            count += usize::from(unit == Unit::Word);
+        });
+    }
+    count
+}
+
+/// Visits the word or identifier that starts at `start`, if one does, and returns where it ends.
+fn word_at(text: &str, start: usize, visit: &mut impl FnMut(Unit, Range<usize>)) -> usize {
     let rest = &text[start..];
     let length = rest.find(|c| c != '_' && (!is_word(c) || is_unspaced(c))).unwrap_or(rest.len());
     if length == 0 {
@@ -126,12 +183,19 @@ mod tests {
     }
 
     #[test]
-    fn any_text_gives_words_that_are_not_empty() {
+    fn the_fast_scan_agrees_with_the_plain_one() {
         let alphabet: Vec<char> = "aZ9_ é\u{301}日ß—İ😀\n".chars().collect();
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..2000 {
             let text: String = (0..12).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
-            assert!(words(&text).iter().all(|word| !word.is_empty()), "{text:?}");
+            let (openings, mut fast, mut plain, mut before) = (Openings::of(["az", "9"]), Vec::new(), Vec::new(), 0);
+            let count = admitted(&text, &openings, |span, position| fast.push((span, position)));
+            each(&text, |unit, span| {
+                assert!(!span.is_empty(), "{text:?}");
+                plain.extend(openings.admit(&text.as_bytes()[span.start..]).then_some((span, before)));
+                before += usize::from(unit == Unit::Word);
+            });
+            assert_eq!((fast, count), (plain, before), "{text:?}");
         }
     }
 }

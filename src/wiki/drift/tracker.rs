@@ -32,14 +32,18 @@ impl Outcome {
     }
 }
 
+/// For paths that are gone: the new path, if any, and whether the content is the same.
+type Renames = BTreeMap<String, Option<(String, bool)>>;
+
 pub struct Tracker<'a> {
     wiki: &'a Wiki,
     git: Git,
     pub objects: Objects,
     uncommitted: &'a HashSet<String>,
     with_diffs: bool,
-    /// For paths that are gone: the new path, if any, and whether the content is the same.
-    renames: BTreeMap<String, Option<(String, bool)>>,
+    renames: Renames,
+    /// Paths that were traced commit by commit and lead nowhere.
+    deleted: HashSet<String>,
     in_head: HashMap<String, Option<Object>>,
 }
 
@@ -47,7 +51,16 @@ impl<'a> Tracker<'a> {
     pub fn new(wiki: &'a Wiki, uncommitted: &'a HashSet<String>, with_diffs: bool) -> Option<Self> {
         let git = Git::new(wiki.root());
         let objects = Objects::open(&git)?;
-        Some(Self { wiki, git, objects, uncommitted, with_diffs, renames: BTreeMap::new(), in_head: HashMap::new() })
+        Some(Self {
+            wiki,
+            git,
+            objects,
+            uncommitted,
+            with_diffs,
+            renames: Renames::new(),
+            deleted: HashSet::new(),
+            in_head: HashMap::new(),
+        })
     }
 
     pub fn head(&mut self, path: &str) -> Option<Object> {
@@ -143,17 +156,45 @@ impl<'a> Tracker<'a> {
         if !self.renames.contains_key(path) {
             self.learn_renames(base);
         }
-        Some(self.renames.get(path)?.clone()?.0)
+        if let Some((new, _)) = self.renames.get(path)? {
+            return Some(new.clone());
+        }
+        let traced = if self.deleted.contains(path) { None } else { self.renamed_in_steps(path, base) };
+        let Some(new) = traced.filter(|new| self.wiki.root().join(new).exists()) else {
+            self.deleted.insert(path.to_owned());
+            return None;
+        };
+        self.renames.insert(path.to_owned(), Some((new.clone(), false)));
+        Some(new)
     }
 
     fn learn_renames(&mut self, base: &str) {
+        let renames = self.renames_between(&[base]);
+        self.renames.extend(renames);
+    }
+
+    /// A file that changed much around its rename looks deleted from afar, so this asks each commit that removed it.
+    fn renamed_in_steps(&mut self, path: &str, base: &str) -> Option<String> {
+        let (mut path, mut since) = (path.to_owned(), base.to_owned());
+        while self.head(&path).is_none() {
+            let log = "-c log.follow=false --literal-pathspecs log -1 --format=%H --no-renames --diff-filter=D";
+            let removal = self.git.text(log.split(' ').chain([&*format!("{since}..HEAD"), "--", &path]));
+            since = removal.ok().filter(|commit| !commit.is_empty())?;
+            path = self.renames_between(&[&format!("{since}^"), &since]).remove(&path)??.0;
+        }
+        Some(path)
+    }
+
+    /// The files that went between two commits, or between one and the working tree.
+    fn renames_between(&self, commits: &[&str]) -> Renames {
         let arguments = "diff --no-ext-diff --relative --name-status -z -M -l5000 --diff-filter=RD".split(' ');
-        let listing = self.git.text(arguments.chain([base, "--"])).unwrap_or_default();
-        let mut fields = listing.split('\0');
+        let listing = self.git.text(arguments.chain(commits.iter().copied()).chain(["--"])).unwrap_or_default();
+        let (mut fields, mut renames) = (listing.split('\0'), Renames::new());
         while let (Some(status), Some(old)) = (fields.next(), fields.next()) {
             let new = status.starts_with('R').then(|| fields.next()).flatten();
-            self.renames.insert(old.to_owned(), new.map(|new| (new.to_owned(), status == "R100")));
+            renames.insert(old.to_owned(), new.map(|new| (new.to_owned(), status == "R100")));
         }
+        renames
     }
 
     /// Where a file went that was moved without telling git: the one untracked file with its content, or its name.

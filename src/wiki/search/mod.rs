@@ -42,9 +42,7 @@ fn passage_at(text: &str, start: usize, query: &Query) -> String {
     let (mut at, mut best) = (0, (0, 0));
     for sentence in line.split_inclusive(". ").flat_map(|sentence| sentence.split_inclusive('。')) {
         let mut terms = std::collections::HashSet::new();
-        super::words::each(sentence, |_, span| {
-            terms.extend(matcher.terms(&sentence[span]).iter().map(|found| found.0))
-        });
+        matcher.find(sentence, |term, _, _| terms.extend([term]));
         if terms.len() > best.0 {
             best = (terms.len(), at);
         }

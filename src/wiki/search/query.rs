@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use frostem::{Algorithm, Stemmer};
 
-use crate::wiki::words::{self, Unit};
+use crate::wiki::words::{self, Openings, Unit};
 
 pub const MAX_QUERY_BYTES: usize = 2000;
 /// What a word counts for when it only starts like the term, as `config` and `configuration` do.
@@ -126,40 +126,28 @@ fn inflects(a: &str, b: &str) -> bool {
     !a.is_ascii() && shared >= 4 && shared + 2 >= a.chars().count().max(b.chars().count())
 }
 
-/// Tells which terms a word is. Stemming is slow, so only words that start like a term are stemmed, once each.
+/// Finds the query's terms in text. Stemming is slow, so only words that start like a term are stemmed, once each.
 pub struct Matcher<'a> {
     query: &'a Query,
-    openings: [bool; 1024],
+    openings: Openings,
     known: HashMap<&'a str, Vec<(usize, f32)>>,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(query: &'a Query) -> Self {
-        let mut openings = [false; 1024];
-        for (_, term) in query.sought() {
-            openings[opening(&term.word)] = true;
-            openings[opening(&term.stem)] = true;
-        }
+        let openings = Openings::of(query.sought().flat_map(|(_, term)| [&*term.word, &*term.stem]));
         Self { query, openings, known: HashMap::new() }
     }
 
-    /// Each term that `word` is, and how fully.
-    #[inline]
-    pub fn terms(&mut self, word: &'a str) -> &[(usize, f32)] {
-        let may_fold = !word.as_bytes()[..word.len().min(2)].is_ascii();
-        if !may_fold && !self.openings[opening(word)] {
-            return &[];
-        }
-        self.known.entry(word).or_insert_with(|| {
-            let word = words::folded(word);
-            let stem = stem(&word);
-            self.query.sought().filter_map(|(index, term)| Some((index, term.likeness(&word, &stem)?))).collect()
+    /// Calls `found` with each term in `text`, how fully it matches and its position, and returns the number of words.
+    pub fn find(&mut self, text: &'a str, mut found: impl FnMut(usize, f32, usize)) -> usize {
+        words::admitted(text, &self.openings, |span, position| {
+            let terms = self.known.entry(&text[span]).or_insert_with_key(|word| {
+                let word = words::folded(word);
+                let stem = stem(&word);
+                self.query.sought().filter_map(|(index, term)| Some((index, term.likeness(&word, &stem)?))).collect()
+            });
+            terms.iter().for_each(|&(term, likeness)| found(term, likeness, position));
         })
     }
-}
-
-/// The first two letters, in either case, as a number below 1024.
-fn opening(word: &str) -> usize {
-    let letter = |at: usize| word.as_bytes().get(at).map_or(0, |byte| usize::from(byte & 31));
-    letter(0) * 32 + letter(1)
 }

@@ -1,7 +1,6 @@
 //! One pass over a page, noting where the query's terms are. It parses neither YAML nor Markdown.
 
 use super::query::Matcher;
-use crate::wiki::words::{self, Unit};
 use crate::wiki::{Page, frontmatter};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,11 +61,9 @@ impl Scan {
     }
 
     fn add<'a>(&mut self, text: &'a str, field: Field, line: usize, matcher: &mut Matcher<'a>) {
-        words::each(text, |unit, span| {
-            for &(term, likeness) in matcher.terms(&text[span]) {
-                self.occurrences.push(Occurrence { term, likeness, field, position: self.words, line });
-            }
-            self.words += usize::from(unit == Unit::Word);
+        let before = self.words;
+        self.words += matcher.find(text, |term, likeness, position| {
+            self.occurrences.push(Occurrence { term, likeness, field, position: before + position, line });
         });
     }
 

@@ -73,6 +73,18 @@ fn lines_are_followed_through_moves_and_renames() {
 }
 
 #[test]
+fn a_file_is_followed_even_if_it_grew_beyond_recognition_between_renames() {
+    let repo = citing("See [[src/a.rs#L2]].");
+    for (old, new) in [("src/a.rs", "src/c.rs"), ("src/c.rs", "src/d.rs")] {
+        repo.git(&["mv", old, new]);
+        repo.commit("Rename");
+        repo.put(new, repo.read(new) + &source(new).repeat(3));
+        repo.commit("Grow");
+    }
+    assert_eq!(findings(&repo, "moved")[0]["to"], "src/d.rs#L2");
+}
+
+#[test]
 fn fix_renumbers_once_and_hides_nothing_even_when_committed() {
     let repo = citing("See [[src/a.rs#L10-L12]], [[src/a.rs#L20]] and [[src/b.rs]], not `[[src/a.rs#L10-L12]]`.");
     repo.put("src/a.rs", format!("// header\n{}", source("a").replace("a_20()", "a_20(x)")));
