@@ -83,6 +83,9 @@ impl Tool for Git {
         let text: String = text.split_inclusive('\n').take(last).skip(first - 1).collect();
         let shown = head(&text, MAX_OUTPUT_BYTES);
         Ok(Output::text(match (text.len() - shown.len() + printed.tail.len()) as u64 + printed.omitted {
+            0 if text.is_empty() && input.command == Subcommand::Diff => {
+                "No changes. Untracked files are not shown.".into()
+            }
             0 => text,
             more => format!("{shown}\n[{more} more bytes left out. Narrow it with stat, path, lines or limit.]"),
         }))

@@ -80,7 +80,9 @@ pub(super) fn change(
     let before = stored.as_deref().map(digest);
     match (&before, cx.seen.get(&path.to_string())) {
         (Some(_), None) => {
-            return Err(ToolError::new(format!("{path} exists, and you have not read it. Read it first.")));
+            return Err(ToolError::new(format!(
+                "{path} exists, and you have not read it. Read it first; the Read and the change can go in one reply."
+            )));
         }
         (Some(now), Some(seen)) if now != seen => {
             return Err(ToolError::new(format!("{path} has changed since you read it. Read it again, then retry.")));

@@ -128,6 +128,11 @@ impl RepoPath {
         self.open_with(OpenOptions::new().read(true))
     }
 
+    /// As [`Self::open`], less one system call, for what a walk has just found to be a regular file.
+    pub fn open_found(&self) -> io::Result<File> {
+        self.open_any(OpenOptions::new().read(true))
+    }
+
     /// Opens a file that only its owner may read, for reading and appending, making it if need be.
     pub fn open_private(&self) -> io::Result<File> {
         self.folder()?;
@@ -187,10 +192,14 @@ impl RepoPath {
     }
 
     fn open_with(&self, options: &mut OpenOptions) -> io::Result<File> {
+        let file = self.open_any(options)?;
+        if file.metadata()?.is_file() { Ok(file) } else { Err(not_a_file()) }
+    }
+
+    fn open_any(&self, options: &mut OpenOptions) -> io::Result<File> {
         #[cfg(unix)]
         cap_std::fs::OpenOptionsExt::custom_flags(options, rustix::fs::OFlags::NONBLOCK.bits() as i32);
-        let file = self.root.dir.open_with(Path::new(".").join(&self.relative), options)?.into_std();
-        if file.metadata()?.is_file() { Ok(file) } else { Err(not_a_file()) }
+        Ok(self.root.dir.open_with(Path::new(".").join(&self.relative), options)?.into_std())
     }
 }
 

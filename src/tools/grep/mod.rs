@@ -3,7 +3,7 @@
 
 mod lines;
 
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -23,6 +23,8 @@ use crate::workspace::text::count;
 const DEFAULT_ENTRIES: usize = 250;
 const MAX_OUTPUT_BYTES: usize = 30_000;
 const MAX_CONTEXT_LINES: usize = 200;
+/// A file under this size is searched where it was read to, which saves a copy and a system call.
+const SLICE_BYTES: usize = 64 << 10;
 const MAX_FAILURES_SHOWN: usize = 3;
 
 pub struct Grep;
@@ -238,9 +240,14 @@ fn tally(input: &Input, matcher: &RegexMatcher, walk: &Walk<'_>) -> Result<Talli
     let stops_at_first = input.output_mode.unwrap_or_default() == OutputMode::FilesWithMatches;
     let found = walk.collect(wanted, || {
         let (mut searcher, matcher) = (input.searcher().line_number(false).build(), matcher.clone());
+        let mut start = vec![0; SLICE_BYTES];
         move |path: &RepoPath| {
             let mut tally = Tally { stops_at_first, ..Tally::default() };
-            match path.open().and_then(|file| searcher.search_file(&matcher, &file, &mut tally)) {
+            let searched = path.open_found().and_then(|file| match fill(&file, &mut start)? {
+                SLICE_BYTES => searcher.search_reader(&matcher, start.chain(file), &mut tally),
+                length => searcher.search_slice(&matcher, &start[..length], &mut tally),
+            });
+            match searched {
                 Ok(()) => (tally.matches > 0).then_some(Ok(tally)),
                 Err(error) => Some(Err(error)),
             }
@@ -254,4 +261,13 @@ fn tally(input: &Input, matcher: &RegexMatcher, walk: &Walk<'_>) -> Result<Talli
         }
     }
     Ok((files, failures))
+}
+
+/// Reads until `buffer` is full or the file ends. `read_to_end` would feel its way with small reads first.
+fn fill(mut file: &std::fs::File, buffer: &mut [u8]) -> io::Result<usize> {
+    let mut filled = 0;
+    while let length @ 1.. = file.read(&mut buffer[filled..])? {
+        filled += length;
+    }
+    Ok(filled)
 }

@@ -73,6 +73,7 @@ fn it_takes_no_options_and_starts_no_program() {
     {
         played.failed(index, words);
     }
+    assert_eq!(played.text(4), "No changes. Untracked files are not shown.");
     assert!(played.text(5).contains("+four") && played.text(6).contains("four") && !repo.path("made").exists());
 }
 
