@@ -7,6 +7,7 @@ use super::{Layout, Page, Wiki};
 use crate::workspace::text;
 
 const GIST_BYTES: usize = 160;
+const INDEX_TOPICS: usize = 30;
 
 impl Wiki {
     /// Whether `root` has a wiki, and not merely the logs of other commands.
@@ -49,8 +50,18 @@ impl Wiki {
     }
 
     /// A line for each live page within `max_bytes`, those that cite the most of `touched_files` first.
-    /// Summaries give way before names do.
+    /// The last line names the topics in use.
     pub fn index(&self, touched_files: &[String], max_bytes: usize) -> String {
+        let mut topics: Vec<_> = self.pages_by_topic().into_iter().collect();
+        topics.sort_by_key(|(_, pages)| Reverse(pages.len()));
+        let names: Vec<_> = topics.iter().take(INDEX_TOPICS).map(|(slug, _)| slug.as_str()).collect();
+        let topics = format!("Topics in use: {}\n", names.join(", "));
+        let topics = if names.is_empty() || topics.len() > max_bytes / 4 { "" } else { &topics };
+        self.page_lines(touched_files, max_bytes - topics.len()) + topics
+    }
+
+    /// Summaries give way before names do.
+    fn page_lines(&self, touched_files: &[String], max_bytes: usize) -> String {
         let live = self.pages.iter().filter(|page| !page.is_archived());
         let mut pages: Vec<_> = live.map(|page| (page, self.cited_among(page, touched_files))).collect();
         pages.sort_by_key(|(_, cited)| Reverse(cited.len()));

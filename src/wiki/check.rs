@@ -72,7 +72,10 @@ impl Wiki {
                 }
                 Target::Page(slug) if self.page(slug).is_none() => {
                     let hint = self.nearest_slug(slug).map(|near| format!(" (did you mean {near}?)"));
-                    format!("{written} leads to no page{}; correct or remove the link", hint.unwrap_or_default())
+                    format!(
+                        "{written} leads to no page{}; write that page, or correct or remove the link",
+                        hint.unwrap_or_default()
+                    )
                 }
                 Target::Page(_) | Target::File(_) | Target::OtherWiki { .. } => continue,
             };

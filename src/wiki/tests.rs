@@ -57,8 +57,8 @@ fn the_index_leads_with_pages_that_cite_touched_files_and_keeps_its_limit() {
     (0..30).for_each(|number| folder.put(&format!(".almanac/pages/a{number}.md"), "A lead of some length."));
     let (wiki, touched) = (folder.wiki(), ["src/a.rs".to_owned()]);
     assert!(wiki.index(&touched, 5000).starts_with("- page.md: About [[src/]]. [cites src/a.rs]\n- a0.md: A lead"));
-    assert_eq!(wiki.index(&touched, 450).lines().count(), 31);
-    assert!(wiki.index(&touched, 150).ends_with("more; search the wiki to find them)\n"));
+    assert_eq!(wiki.index(&touched, 450).lines().count(), 32);
+    assert!(wiki.index(&touched, 150).ends_with("more; search the wiki to find them)\nTopics in use: a\n"));
     (0..500).for_each(|limit| assert!(wiki.index(&touched, limit).len() <= limit));
 }
 
