@@ -82,8 +82,6 @@ pub fn http_client(url: &str) -> Result<reqwest::Client, ApiError> {
 }
 
 fn build(url: &str, builder: reqwest::ClientBuilder) -> Result<reqwest::Client, ApiError> {
-    // An error only means that the embedding program chose a provider first.
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let builder = builder
         .user_agent(concat!("almanac/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)

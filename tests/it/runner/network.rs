@@ -65,8 +65,11 @@ fn a_proxy_is_used_unless_no_proxy_names_the_host() {
 fn a_private_authority_is_trusted_through_ssl_cert_file_and_an_unknown_one_is_named() {
     let [ours, other] = [(); 2].map(|()| rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap());
     let key = PrivateKeyDer::try_from(ours.signing_key.serialize_der()).unwrap();
-    let config =
-        rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(vec![ours.cert.der().clone()], key);
+    let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![ours.cert.der().clone()], key);
     let (config, listener) = (Arc::new(config.unwrap()), TcpListener::bind("127.0.0.1:0").unwrap());
     let url = format!("https://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
