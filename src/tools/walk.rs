@@ -10,9 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Context, Output, ToolError, blocking, text_file};
 use crate::workspace::RepoPath;
-
-/// The later file wins.
-const IGNORE_FILES: [&str; 2] = [".gitignore", ".almanacignore"];
+use crate::workspace::ignores::{IGNORE_FILES, endless_ignore_file};
 
 pub struct Walk<'a> {
     pub tool: &'static str,
@@ -124,12 +122,6 @@ impl Walk<'_> {
         });
         builder
     }
-}
-
-/// An ignore file in `folder` that the walker would never finish reading, such as a link to `/dev/zero`.
-fn endless_ignore_file(folder: &Path) -> Option<PathBuf> {
-    let mut files = IGNORE_FILES.iter().map(|name| folder.join(name));
-    files.find(|file| file.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir()))
 }
 
 /// Whether the ignore files would hide just any file in `folder`. Naming such a folder overrides them.

@@ -4,6 +4,7 @@ pub mod child;
 mod files;
 pub mod git;
 pub mod home;
+pub mod ignores;
 pub mod media;
 pub mod process;
 mod redact;

@@ -122,3 +122,13 @@ fn a_secret_that_the_model_writes_does_not_reach_a_page() {
         .succeeded();
     assert!(repo.read(PAGE).contains("Deploy with") && !repo.read(PAGE).contains(&secret));
 }
+
+#[cfg(unix)]
+#[test]
+fn an_ignore_file_that_never_ends_does_not_hang_the_survey() {
+    for place in ["src/.gitignore", ".almanacignore"] {
+        let repo = project();
+        crate::support::Output::of(repo.program("mkfifo").arg(place)).succeeded();
+        repo.offline(&["bootstrap", "--offline"]).succeeded();
+    }
+}

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::join_within;
+use crate::workspace::ignores::{IGNORE_FILES, walk_safely};
 use crate::workspace::text;
 
 const SKIPPED_FOLDERS: &[&str] = &[".git", ".hg", ".jj", ".svn", ".almanac", "node_modules", "__pycache__", ".venv"];
@@ -18,21 +19,20 @@ pub struct Layout {
 
 impl Layout {
     pub fn walk(root: &Path) -> Self {
-        let walk = ignore::WalkBuilder::new(root)
+        let mut builder = ignore::WalkBuilder::new(root);
+        builder
             .hidden(false)
             .require_git(false)
             .parents(root.ancestors().skip(1).any(|folder| folder.join(".git").exists()) && !root.join(".git").exists())
-            .add_custom_ignore_filename(".almanacignore")
-            .filter_entry(|entry| !SKIPPED_FOLDERS.iter().any(|name| entry.file_name() == *name))
-            .build();
-        let mut files: Vec<String> = walk
-            .flatten()
-            .filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()))
-            .filter_map(|entry| {
-                Some(entry.path().strip_prefix(root).ok()?.to_str()?.replace(std::path::MAIN_SEPARATOR, "/"))
-            })
-            .filter(|path| !path.contains(char::is_control))
-            .collect();
+            .add_custom_ignore_filename(IGNORE_FILES[1]);
+        let mut files: Vec<String> =
+            walk_safely(root, &mut builder, |entry| !SKIPPED_FOLDERS.iter().any(|name| entry.file_name() == *name))
+                .filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()))
+                .filter_map(|entry| {
+                    Some(entry.path().strip_prefix(root).ok()?.to_str()?.replace(std::path::MAIN_SEPARATOR, "/"))
+                })
+                .filter(|path| !path.contains(char::is_control))
+                .collect();
         files.sort_by_cached_key(|path| (path.matches('/').count(), path.clone()));
         Self { files }
     }

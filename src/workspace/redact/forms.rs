@@ -58,6 +58,9 @@ pub fn spans(text: &str) -> Vec<Range<usize>> {
     static COMPILED: LazyLock<Vec<Regex>> = LazyLock::new(|| FORMS.iter().map(|form| compile(form.0)).collect());
     static KEY: LazyLock<Regex> = LazyLock::new(|| compile(PRIVATE_KEY));
     let mut spans = Vec::new();
+    if is_plain_prose(text) {
+        return spans;
+    }
     let mut search = |pattern: &Regex, is_secret: fn(&str) -> bool| {
         let found = pattern.captures_iter(text.as_bytes()).filter_map(|groups| groups.iter().flatten().last());
         spans.extend(found.map(|secret| secret.range()).filter(|span| text.get(span.clone()).is_some_and(is_secret)));
@@ -69,6 +72,12 @@ pub fn spans(text: &str) -> Vec<Range<usize>> {
         });
     }
     spans
+}
+
+/// Every form has a `:`, a `=` or a long word. Most prompts have none, and compiling the patterns doubles start-up.
+fn is_plain_prose(text: &str) -> bool {
+    const SHORTEST_TOKEN: usize = 15;
+    text.split_ascii_whitespace().all(|word| word.len() < SHORTEST_TOKEN && !word.contains([':', '=']))
 }
 
 /// Whether `value` has both letters and digits.

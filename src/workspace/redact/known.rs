@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use super::forms::is_mixed;
+use crate::workspace::ignores::walk_safely;
 use crate::workspace::process::{credential_variables, names_a_credential};
 use crate::workspace::{Workspace, text};
 
@@ -81,8 +82,11 @@ pub fn is_env_file(name: &str) -> bool {
 
 /// Ignored folders are passed over, but not ignored files: an env file usually is one.
 fn env_files(workspace: &Workspace) -> impl Iterator<Item = PathBuf> {
-    let walk = ignore::WalkBuilder::new(workspace.root()).require_git(false).max_depth(Some(ENV_FILE_DEPTH)).build();
-    let folders = walk.flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir())).take(MAX_FOLDERS);
+    let mut builder = ignore::WalkBuilder::new(workspace.root());
+    builder.require_git(false).parents(false).git_global(false).max_depth(Some(ENV_FILE_DEPTH));
+    let folders =
+        walk_safely(workspace.root(), &mut builder, |entry| entry.file_type().is_some_and(|kind| kind.is_dir()));
+    let folders = folders.take(MAX_FOLDERS);
     let entries = folders.filter_map(|folder| folder.path().read_dir().ok()).flatten().flatten();
     entries.filter(|entry| entry.file_name().to_str().is_some_and(is_env_file)).map(|entry| entry.path())
 }

@@ -97,6 +97,7 @@ mod tests {
             ("鍵は", format!("sk-proj-{body}"), "です"),
             ("(", format!("AKIA{}", "Q7RS".repeat(4)), ")"),
             ("", format!("xoxb-12-{body}"), ""),
+            ("the shortest is ", format!("xoxb-{}", &body[..10]), ""),
             ("", format!("eyJ{body}.eyJ{body}.{body}"), ""),
             ("postgres://app:", "p@ss-wörd".into(), "@db/ledger"),
             ("redis://:", "hunter2".into(), "@cache"),

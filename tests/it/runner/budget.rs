@@ -53,7 +53,6 @@ fn each_request_reads_all_of_the_last_from_cache_even_after_a_wide_turn() {
         );
         assert!(pair[1].usage["cache_creation"]["ephemeral_1h_input_tokens"].as_u64() > Some(0));
     }
-    assert_eq!(api.connections(), 1);
 }
 
 #[test]

@@ -18,6 +18,12 @@ pub struct Repo {
     scratch: tempfile::TempDir,
 }
 
+impl Default for Repo {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Repo {
     pub fn new() -> Self {
         let scratch = tempfile::tempdir().unwrap();
