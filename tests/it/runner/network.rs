@@ -97,3 +97,11 @@ fn an_unreachable_api_fails_with_the_cause_and_a_receipt() {
         "{output:?}"
     );
 }
+
+#[test]
+fn connections_are_kept_between_turns() {
+    let api = FakeApi::new(|request| if request.turn() < 20 { super::reads("a.txt") } else { says("ok") });
+    run(&Repo::new(), &api, &[]).1.succeeded();
+    // A request that is ready before the last body has ended opens a second one.
+    assert!(api.connections() < 10, "{}", api.connections());
+}
