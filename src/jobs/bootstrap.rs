@@ -45,12 +45,16 @@ impl Job for Bootstrap {
             )));
         }
         wiki.scaffold().map_err(|error| LaunchError::Failed(format!("cannot set up the wiki: {error}")))?;
-        start_commit_position(&launch.workspace).map_err(LaunchError::failed)?;
+        // A wiki with pages may have commits waiting, which a bootstrap that fails must not skip.
+        if written == 0 {
+            start_commit_position(&launch.workspace).map_err(LaunchError::failed)?;
+        }
         if self.offline {
             return write_starters(launch, &wiki);
         }
-        let task = (!launch.has_task()).then(|| first_message(&launch, &wiki));
         let (agent, follow_up) = (keeper::writer(&launch, &wiki, Self::NAME, PROMPT)?, launch.words.take());
+        let task = || first_message(&launch, &keeper::readable_wiki(&launch.workspace, &agent.policy));
+        let task = (!launch.has_task()).then(task).transpose()?;
         let run = launch.open(agent)?;
         let outcome = async {
             if let Some(task) = task {
@@ -72,20 +76,26 @@ fn written_pages(wiki: &Wiki) -> usize {
     wiki.pages().iter().filter(|page| wiki.is_page(&page.path) && !is_untouched_starter(&page.text)).count()
 }
 
-fn first_message(launch: &Launch, wiki: &Wiki) -> String {
-    let survey = Survey::take(&launch.workspace).render();
+fn survey(launch: &Launch) -> Result<Survey, LaunchError> {
+    let screen = keeper::screen(launch)?;
+    Ok(Survey::take(&launch.workspace, |path| screen.denies(path)))
+}
+
+fn first_message(launch: &Launch, wiki: &Wiki) -> Result<String, LaunchError> {
+    let survey = survey(launch)?.render();
     let existing = match (wiki.pages().len(), written_pages(wiki)) {
-        (0, _) => return format!("<survey>\n{survey}</survey>\n\nThe wiki is empty. Write its first pages."),
+        (0, _) => return Ok(format!("<survey>\n{survey}</survey>\n\nThe wiki is empty. Write its first pages.")),
         (_, 0) => "A program made these starter pages from the survey. Rewrite any whose subject you cover",
         _ => "These pages exist. Keep what is true in them, and add what is missing",
     };
-    format!("<survey>\n{survey}</survey>\n\n{existing}, in {}/:\n{}", wiki.pages_folder(), wiki.index(&[], INDEX_BYTES))
+    let index = wiki.index(&[], INDEX_BYTES);
+    Ok(format!("<survey>\n{survey}</survey>\n\n{existing}, in {}/:\n{index}", wiki.pages_folder()))
 }
 
 /// A page that someone wrote or edited is never replaced, whatever `--force` says.
 fn write_starters(launch: Launch, wiki: &Wiki) -> Result<Receipt, LaunchError> {
     let mut changed = Vec::new();
-    for (stem, text) in Survey::take(&launch.workspace).starter_pages() {
+    for (stem, text) in survey(&launch)?.starter_pages() {
         let (existing, text) = (wiki.page(&stem), launch.redactor.redact(&text));
         if existing.is_some_and(|page| page.text == text || !is_untouched_starter(&page.text)) {
             continue;

@@ -3,12 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::launch::{Launch, LaunchError};
 use crate::agent::{Agent, Run, Subagent};
 use crate::api::{Money, text_block};
-use crate::session::{Origin, Receipt, Report, Stop};
-use crate::sources::WikiLock;
+use crate::policy::Policy;
+use crate::session::{Event, Origin, Receipt, Report, Stop};
+use crate::sources::{Screen, WikiLock};
 use crate::wiki::Wiki;
+use crate::workspace::Workspace;
 use crate::workspace::text::abridge;
 
 const PAGES_PROMPT: &str = include_str!("../../prompts/pages.md");
@@ -18,7 +22,14 @@ const REVIEWER_TURNS: u32 = 20;
 const BRIEFING_BYTES: usize = 30_000;
 const CONVENTIONS_BYTES: usize = 8000;
 const LOCK_POLL: Duration = Duration::from_millis(100);
+const GO_ON: &str = "The limit that made you wrap up has been renewed. Finish whatever you left undone.";
 pub const INDEX_BYTES: usize = 16_000;
+
+/// Logged when a run stops after its writer was told to wrap up, and again when a resume takes that back.
+#[derive(Serialize, Deserialize)]
+struct Hurried {
+    unfinished: bool,
+}
 
 /// An agent that may write only the wiki. `role` opens its system prompt.
 pub fn writer(launch: &Launch, wiki: &Wiki, label: &str, role: &str) -> Result<Agent, LaunchError> {
@@ -42,6 +53,17 @@ pub fn reviewed_writer(launch: &Launch, wiki: &Wiki, role: &str) -> Result<Agent
     let briefing = Arc::new(move |changed: &[String]| changed_pages(&Wiki::open(&workspace), changed));
     let subagents = vec![Subagent { description, max_turns: REVIEWER_TURNS, briefing: Some(briefing), agent }];
     Ok(Agent { subagents, ..searching(writer(launch, wiki, "writer", role)?) })
+}
+
+/// What the job's rules and ignore files keep from the model.
+pub fn screen(launch: &Launch) -> Result<Screen, LaunchError> {
+    let policy = Policy::new(launch.settings.permissions.clone(), &launch.workspace);
+    Ok(Screen::new(&launch.workspace, Arc::new(policy.map_err(|error| LaunchError::Usage(error.to_string()))?)))
+}
+
+/// The wiki as it is now, without the pages that a `Read` rule covers.
+pub fn readable_wiki(workspace: &Workspace, policy: &Policy) -> Wiki {
+    Wiki::open(workspace).without(|page| policy.conceals("Read", &workspace.root().join(&page.path), false))
 }
 
 /// `agent` with the wiki's search as a tool.
@@ -92,10 +114,21 @@ pub async fn take_turn(launch: &Launch) -> Result<Result<WikiLock, Stop>, Launch
 
 /// Runs the writer to its end, after adding the user's follow-up if there is one.
 pub async fn converse(run: &Run, follow_up: Option<String>) -> Result<Report, Stop> {
+    let was_hurried = run.runtime.session().state.notes::<Hurried>().last().is_some_and(|note| note.unfinished);
+    if was_hurried {
+        // Nothing may come between a call and its result.
+        let may_speak = run.runtime.session().state.main.open_calls.is_empty();
+        let go_on = may_speak.then(|| Event::prompt(Origin::Check, vec![text_block(GO_ON)], None));
+        run.runtime.record(go_on.into_iter().chain([Event::note(Hurried { unfinished: false })]))?;
+    }
     if let Some(words) = follow_up {
         run.follow_up(vec![text_block(words)])?;
     }
-    let report = run.converse().await?;
+    let outcome = run.converse().await;
+    if outcome.is_err() && hurried_by(run).is_some() {
+        leave_unfinished(run)?;
+    }
+    let report = outcome?;
     Ok(Report { is_answer: run.runtime.session().state.main.asked_by == Some(Origin::FollowUp), ..report })
 }
 
@@ -110,6 +143,24 @@ pub fn check_allowance(run: &Run) -> Result<(), Stop> {
         }
         None => Ok(()),
     }
+}
+
+/// Has a resume tell the writer that it need no longer wrap up.
+pub fn leave_unfinished(run: &Run) -> Result<(), Stop> {
+    run.runtime.record([Event::note(Hurried { unfinished: true })])
+}
+
+/// The cap that made the agent wrap up before it had finished, if one did.
+pub fn hurried_by(run: &Run) -> Option<Stop> {
+    let (services, session) = (&run.runtime.services, run.runtime.session());
+    let limits = &services.limits;
+    let shares = [
+        Some((f64::from(session.state.capped_turns()) / f64::from(limits.turns), Stop::Turns(limits.turns))),
+        limits.dollars.map(|cap| (session.state.capped_spending().dollars() / cap.dollars(), Stop::Budget(cap))),
+        limits.time.map(|limit| (services.started.elapsed().div_duration_f64(limit), Stop::Time(limit))),
+    ];
+    let nearest = shares.into_iter().flatten().max_by(|a, b| a.0.total_cmp(&b.0));
+    nearest.filter(|_| session.state.main.told_to_wrap_up).map(|(_, stop)| stop)
 }
 
 /// The report of a job's latest conversation, with the problems of the earlier ones.

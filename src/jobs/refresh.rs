@@ -6,13 +6,12 @@ use super::keeper;
 use super::launch::{Defaults, Job, Launch, LaunchError};
 use crate::agent::Run;
 use crate::api::text_block;
-use crate::policy::Policy;
 use crate::session::{Event, Level, Receipt, Report, Stop, System};
 use crate::wiki::{PageDrift, Wiki};
 use crate::workspace::{FileStamp, Workspace, text};
 
 const PROMPT: &str = include_str!("../../prompts/refresh.md");
-/// Opens a line of the closing reply that names a page which is not to be confirmed.
+/// In the closing reply, the pages named after this word are not to be confirmed.
 const UNCHECKED: &str = "UNCHECKED";
 /// Each group has a fresh context, so that no turn pays to read the pages already dealt with.
 const GROUP_PAGES: usize = 5;
@@ -28,6 +27,26 @@ pub struct Refresh {}
 struct Begun {
     /// The pages' paths.
     refreshing: Vec<String>,
+    /// A digest of the code behind each of them, as the model is shown it.
+    #[serde(default)]
+    code: Vec<String>,
+    /// The citations of each that are still to be renumbered.
+    #[serde(default)]
+    moves: Vec<Vec<(String, String)>>,
+}
+
+impl Begun {
+    /// Those that still need confirming: the drifted ones, and the edited ones whose lines are yet to be renumbered.
+    fn pages(&self, wiki: &Wiki, drifted: &[PageDrift]) -> Vec<PageDrift> {
+        let edited = |index: usize, path: &str| {
+            let (page, moves) = (wiki.page(path)?, self.moves.get(index).filter(|moves| !moves.is_empty())?);
+            (*self.code.get(index)? == wiki.code_digest(&page.slug)).then(|| PageDrift::of_edited(page, moves))
+        };
+        let page = |(index, path): (usize, &String)| {
+            drifted.iter().find(|page| page.path == *path).cloned().or_else(|| edited(index, path))
+        };
+        self.refreshing.iter().enumerate().filter_map(page).collect()
+    }
 }
 
 /// Logged once a group's pages are confirmed.
@@ -54,12 +73,7 @@ impl Job for Refresh {
                 .push("this clone is shallow, which hides drift; run `git fetch --unshallow`".into());
         }
         let agent = keeper::searching(keeper::writer(&launch, &wiki, "writer", PROMPT)?);
-        let policy = agent.policy.clone();
-        let (drifted, denied): (Vec<_>, Vec<_>) =
-            wiki.drifted_pages().into_iter().partition(|page| may_be_shown(page, &wiki, &policy));
-        let skipped =
-            |page: &PageDrift| format!("{} is left drifted: a Read rule hides it or a change it cites", page.path);
-        launch.opening.warnings.extend(denied.iter().map(skipped));
+        let drifted = showable_drift(&mut launch, &wiki)?;
         if drifted.is_empty() && !launch.has_task() {
             return Ok(keeper::nothing_to_do(launch, "no page to refresh".to_owned()));
         }
@@ -73,12 +87,21 @@ impl Job for Refresh {
     }
 }
 
-fn may_be_shown(page: &PageDrift, wiki: &Wiki, policy: &Policy) -> bool {
-    let is_hidden = |path: &String| match wiki.root().join(path) {
-        folder if folder.is_dir() => policy.conceals_some("Read"),
-        file => policy.conceals("Read", &file, false),
-    };
-    !page.findings.iter().map(|finding| &finding.file.path).chain([&page.path]).any(is_hidden)
+/// The drifted pages whose changes the model may see. Each of the others gets a warning.
+fn showable_drift(launch: &mut Launch, wiki: &Wiki) -> Result<Vec<PageDrift>, LaunchError> {
+    let screen = keeper::screen(launch)?;
+    let mut showable = Vec::new();
+    for mut page in wiki.drifted_pages() {
+        let cited = page.changed_files().find(|path| screen.withholds(path));
+        if let Some(hidden) = cited.or(Some(&*page.path).filter(|path| screen.denies(path))) {
+            let cause = "is an env file, or under a Read rule or .almanacignore";
+            launch.opening.warnings.push(format!("{} is left drifted: {hidden} {cause}", page.path));
+            continue;
+        }
+        page.censor(|path| screen.hides(path), |diff| launch.redactor.redact(diff).into_owned());
+        showable.push(page);
+    }
+    Ok(showable)
 }
 
 /// Finishes the group that an earlier invocation began, then takes the pages that this session has not yet sent.
@@ -91,10 +114,9 @@ async fn refresh(
 ) -> Result<Report, Stop> {
     let mut report = None;
     if run.has_task() {
-        let in_hand = |page: &&PageDrift| begun.last().is_some_and(|group| group.refreshing.contains(&page.path));
         // A group that had ended was dealt with then. Drift since is new, and the model has not seen it.
         let had_ended = run.runtime.session().state.notes::<Ended>().count() >= begun.len();
-        let group: Vec<PageDrift> = drifted.iter().filter(in_hand).filter(|_| !had_ended).cloned().collect();
+        let group = begun.last().map(|group| group.pages(wiki, &drifted)).unwrap_or_default();
         let ended = keeper::converse(run, follow_up).await?;
         if had_ended && ended.is_answer {
             return Ok(ended);
@@ -140,7 +162,8 @@ fn begin(run: &Run, wiki: &Wiki, group: &[PageDrift]) -> Result<(), Stop> {
     }
     let slugs: Vec<&str> = group.iter().map(|page| page.slug.as_str()).collect();
     events.push(Event::notice(Level::Info, format!("checking {}", slugs.join(", "))));
-    events.push(Event::note(Begun { refreshing: group.iter().map(|page| page.path.clone()).collect() }));
+    let (refreshing, code) = group.iter().map(|page| (page.path.clone(), wiki.code_digest(&page.slug))).unzip();
+    events.push(Event::note(Begun { refreshing, code, moves: group.iter().map(PageDrift::written_moves).collect() }));
     run.begin(vec![text_block(message + "Correct, confirm or archive each of these pages.")], events)
 }
 
@@ -148,16 +171,27 @@ fn begin(run: &Run, wiki: &Wiki, group: &[PageDrift]) -> Result<(), Stop> {
 fn confirm(run: &Run, wiki: &Wiki, group: &[PageDrift], mut report: Report) -> Result<Report, Stop> {
     let was_hurried = run.runtime.session().state.main.told_to_wrap_up;
     let closing = report.result.clone().unwrap_or_default();
-    let named =
-        closing.lines().filter_map(|line| line.split_once(UNCHECKED)).flat_map(|(_, rest)| rest.split([' ', ',']));
-    let unchecked: Vec<&str> =
-        named.filter_map(|word| Some(&*wiki.page(word.trim_matches(['`', '*', ':']))?.slug)).collect();
+    let named = closing.split_once(UNCHECKED).map_or("", |(_, rest)| rest);
+    let is_unchecked = |page: &PageDrift| {
+        let words = named.split(|c: char| c.is_whitespace() || ",;:`*\"'()[]".contains(c));
+        named.contains(&page.path)
+            || words.filter_map(|word| wiki.page(word.trim_end_matches('.'))).any(|other| other.slug == page.slug)
+    };
+    let shown = run.runtime.session().state.notes::<Begun>().last();
+    let is_overtaken = |page: &PageDrift| {
+        let mut digests = shown.iter().flat_map(|group| group.refreshing.iter().zip(&group.code));
+        digests.any(|(path, digest)| *path == page.path && *digest != wiki.code_digest(&page.slug))
+    };
     let now = Wiki::open(&run.runtime.services.workspace);
     let mut confirmed = Vec::new();
     for page in group {
         let is_edited = now.page(&page.slug).map(|page| &page.text) != wiki.page(&page.slug).map(|page| &page.text);
-        if unchecked.contains(&&*page.slug) || was_hurried && !is_edited {
+        if is_unchecked(page) || was_hurried && !is_edited {
             report.problems.push(format!("{} was not checked, and is still drifted", page.path));
+            continue;
+        }
+        if is_overtaken(page) && !is_edited {
+            report.problems.push(format!("{} is still drifted: its code changed again meanwhile", page.path));
             continue;
         }
         match rewrite(run, &page.path, || wiki.confirm(page)) {

@@ -3,11 +3,9 @@
 use std::io::Read;
 use std::process::Stdio;
 
-use ignore::gitignore::Gitignore;
-
-use super::SourceError;
 use super::generated::is_generated;
 use super::material::{Passage, Source};
+use super::{Screen, SourceError};
 use crate::workspace::git::Git;
 use crate::workspace::{Redactor, Workspace, is_env_file, text};
 
@@ -65,6 +63,7 @@ pub fn commits(
     workspace: &Workspace,
     since: Option<&str>,
     wiki_folders: &[&str],
+    screen: &Screen,
     redactor: &Redactor,
 ) -> Result<Option<Source>, SourceError> {
     let git = Git::new(workspace.root());
@@ -90,10 +89,8 @@ pub fn commits(
         return Err(SourceError::Shallow);
     }
 
-    let ignored = Gitignore::new(workspace.root().join(".almanacignore")).0;
     let is_ours = |path: &String| {
-        !wiki_folders.iter().any(|folder| std::path::Path::new(path).starts_with(folder))
-            && !ignored.matched_path_or_any_parents(path, false).is_ignore()
+        !wiki_folders.iter().any(|folder| std::path::Path::new(path).starts_with(folder)) && !screen.hides(path)
     };
     commits.iter_mut().for_each(|commit| commit.files.retain(is_ours));
     // A merge adds only its message, and only one with a body says anything.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::material::Source;
 use super::transcript::Transcript;
-use super::{Captured, Mark, Places, SourceError, commits, discover};
+use super::{Captured, Mark, Places, Screen, SourceError, commits, discover};
 use crate::workspace::{Redactor, Workspace, text};
 
 /// What the user asked to capture.
@@ -20,6 +20,7 @@ pub enum Wanted {
 
 pub struct Gatherer<'a> {
     workspace: &'a Workspace,
+    screen: Screen,
     redactor: &'a Redactor,
     places: Places,
     captured: Captured,
@@ -32,16 +33,18 @@ pub struct Gatherer<'a> {
 }
 
 impl<'a> Gatherer<'a> {
-    pub fn new(workspace: &'a Workspace, redactor: &'a Redactor, captured: Captured) -> Self {
+    pub fn new(workspace: &'a Workspace, screen: Screen, redactor: &'a Redactor, captured: Captured) -> Self {
         let places = Places::of(workspace.root());
-        Self { workspace, redactor, places, captured, warnings: Vec::new(), bytes_read: 0, spent: Vec::new() }
+        Self { workspace, screen, redactor, places, captured, warnings: Vec::new(), bytes_read: 0, spent: Vec::new() }
     }
 
     pub fn gather(&mut self, wanted: &Wanted, wiki_folders: &[&str]) -> Result<Vec<Source>, SourceError> {
         let source = match wanted {
             Wanted::File(path) => self.file(path)?,
             Wanted::Session(id) => self.file(&discover::find_session(id)?)?,
-            Wanted::Commits(since) => commits::commits(self.workspace, since.as_deref(), wiki_folders, self.redactor)?,
+            Wanted::Commits(since) => {
+                commits::commits(self.workspace, since.as_deref(), wiki_folders, &self.screen, self.redactor)?
+            }
             Wanted::Anything => {
                 let sessions = self.sessions();
                 return if sessions.is_empty() {

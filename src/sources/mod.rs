@@ -8,6 +8,7 @@ mod generated;
 mod lock;
 mod material;
 mod places;
+mod screen;
 mod survey;
 mod transcript;
 
@@ -21,6 +22,7 @@ pub use gather::{Gatherer, Wanted};
 pub use lock::WikiLock;
 pub use material::{Part, Progress, into_parts};
 pub use places::Places;
+pub use screen::Screen;
 pub use survey::{Survey, is_untouched_starter};
 pub use transcript::excerpt;
 

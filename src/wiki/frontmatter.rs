@@ -7,6 +7,8 @@ use serde_json::{Map, Value};
 use super::file_ref::FileRef;
 use super::layout::slugify;
 
+const ADVICE_FOR_PROGRAMMERS: &str = ", set DuplicateKeyPolicy in Options if acceptable";
+
 /// Where the parts of a page are, in bytes.
 pub struct Split {
     pub yaml: Range<usize>,
@@ -34,7 +36,7 @@ pub fn parse_map(yaml: &str) -> Result<Map<String, Value>, String> {
         Ok(Value::Object(map)) => Ok(map),
         Ok(Value::Null) => Ok(Map::new()),
         Ok(_) => Err("it is not a map of keys to values".to_owned()),
-        Err(error) => Err(error.to_string().lines().next().unwrap_or_default().to_owned()),
+        Err(error) => Err(error.to_string().lines().next().unwrap_or_default().replace(ADVICE_FOR_PROGRAMMERS, "")),
     }
 }
 
@@ -167,6 +169,7 @@ mod tests {
         let header = Frontmatter::of("---\ntitle: Fine\nsummary: a: b\n---\nBody");
         assert!(header.error.as_ref().unwrap().contains("line 3"), "{header:?}");
         assert_eq!(header.body_start, 0);
+        assert!(parse_map("a: 1\na: 2").unwrap_err().starts_with("duplicate mapping key: a at line 2"));
     }
 
     #[test]

@@ -105,7 +105,13 @@ impl Wiki {
     }
 
     fn read(&self, path: &str) -> io::Result<String> {
-        Ok(text::decode(&self.workspace.resolve(path)?.read(MAX_PAGE_BYTES)?).into_owned())
+        Ok(text_of(&self.workspace.resolve(path)?.read(MAX_PAGE_BYTES)?))
+    }
+
+    /// The wiki as if it lacked some pages.
+    pub fn without(mut self, is_hidden: impl Fn(&Page) -> bool) -> Self {
+        self.pages.retain(|page| !is_hidden(page));
+        self
     }
 
     /// Sorted by slug, archived ones included.
@@ -167,5 +173,14 @@ impl Wiki {
     /// Whether the cited file or folder is in the repository.
     pub fn exists(&self, file: &FileRef) -> bool {
         self.workspace.resolve(&file.path).is_ok_and(|path| path.absolute().exists())
+    }
+}
+
+/// A wiki file's text. Where lines end in a carriage return alone, they are read as ending in a line feed.
+fn text_of(bytes: &[u8]) -> String {
+    let text = text::decode(bytes);
+    match text.find(['\r', '\n']).map(|at| &text.as_bytes()[at..]) {
+        Some([b'\r', rest @ ..]) if !rest.starts_with(b"\n") => text.replace("\r\n", "\n").replace('\r', "\n"),
+        _ => text.into_owned(),
     }
 }

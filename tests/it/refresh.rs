@@ -124,3 +124,72 @@ fn the_writer_can_search_the_wiki() {
     repo.almanac(&api, &["refresh"]).succeeded();
     assert!(api.request(1).tool_results()[0].text.starts_with(&path_of("rounding")));
 }
+
+#[test]
+fn ignored_files_env_files_and_files_renamed_into_hiding_are_not_sent() {
+    let repo = wiki(&[("ignored", "[[src/plan.txt]]"), ("env", "[[a/b/c/.env]]"), ("moved", "[[src/a.rs]]")]);
+    repo.put("src/.almanacignore", "plan.txt\n");
+    repo.put(".almanac/config.toml", "[permissions]\ndeny = ['Read(hidden.rs)']");
+    for content in ["A=old\n", "A=new\n"] {
+        repo.put("src/plan.txt", content);
+        repo.put("a/b/c/.env", content);
+        repo.commit("Change");
+    }
+    repo.git(&["mv", "src/a.rs", "src/hidden.rs"]);
+    repo.put("src/hidden.rs", source(&[11]));
+    let output = repo.almanac(&FakeApi::script([]), &["refresh"]).succeeded();
+    assert_eq!(output.stderr.matches("left drifted").count(), 3, "{output:?}");
+}
+
+#[test]
+fn a_folder_is_sent_as_its_changed_files_less_the_hidden_ones() {
+    let repo = wiki(&[("page", "See [[src/]].")]);
+    repo.put("src/a.rs", source(&[11]));
+    repo.put("src/new.rs", "fn new() {}\n");
+    repo.put("src/hidden.rs", "fn hidden() {}\n");
+    let api = FakeApi::script([says("Still true.")]);
+    repo.put(".almanac/config.toml", "[permissions]\ndeny = ['Read(hidden.rs)']");
+    repo.almanac(&api, &["refresh"]).succeeded();
+    assert!(api.request(0).last_text().contains("changed\n src/a.rs (+1 -1)\n src/new.rs (new)\n</changes>"));
+}
+
+#[test]
+fn pages_named_as_unchecked_stay_drifted_however_they_are_listed() {
+    let repo = wiki(&["a1", "b1", "c1"].map(|slug| (slug, "See [[src/a.rs]].")));
+    repo.put("src/a.rs", source(&[11]));
+    let api = FakeApi::script([says("c1 holds.\n**UNCHECKED:**\n- \".almanac/pages/a1.md\"\n- b1.md.")]);
+    repo.almanac(&api, &["refresh"]).succeeded();
+    assert_eq!(drifted(&repo), ["a1", "b1"]);
+}
+
+#[test]
+fn a_change_that_the_model_never_saw_is_not_confirmed() {
+    let repo = wiki(&[("page", "See [[src/a.rs]].")]);
+    repo.put("src/a.rs", source(&[11]));
+    let api = FakeApi::script([Reply::error(402, "billing_error"), says("Still true.")]);
+    repo.almanac(&api, &["refresh"]).exited(1);
+    repo.put("src/a.rs", source(&[11, 12]));
+    repo.almanac(&api, &["--continue"]).succeeded();
+    assert_eq!(drifted(&repo), ["page"]);
+}
+
+#[test]
+fn a_page_that_was_edited_before_a_failure_is_renumbered_by_the_resume() {
+    let repo = wiki(&[("page", "It takes nothing: [[src/a.rs#L11]].")]);
+    repo.put("src/a.rs", format!("// header\n{}", source(&[11])));
+    let api = FakeApi::script([edits("page", "nothing", "a byte"), Reply::error(402, "billing_error"), says("Done.")]);
+    repo.almanac(&api, &["refresh"]).exited(1);
+    repo.almanac(&api, &["--continue"]).succeeded();
+    assert!(repo.read(path_of("page")).contains("It takes a byte: [[src/a.rs#L12]]."));
+}
+
+#[test]
+fn lines_that_moved_to_where_drifted_ones_were_do_not_hide_them() {
+    let repo = wiki(&[("page", "[[src/a.rs#L1]] [[src/a.rs#L11]] [[src/a.rs#L21]]")]);
+    repo.put("src/a.rs", "// header\n".repeat(10) + &source(&[21]));
+    repo.offline(&["health", "--fix"]).succeeded();
+    repo.commit("Change and fix");
+    assert_eq!(drifted(&repo), ["page"]);
+    repo.almanac(&FakeApi::script([says("Still true.")]), &["refresh"]).succeeded();
+    assert!(repo.read(path_of("page")).contains("[[src/a.rs#L11]] [[src/a.rs#L21]] [[src/a.rs#L31]]"));
+}

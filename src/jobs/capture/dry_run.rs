@@ -24,6 +24,7 @@ pub fn report(mut launch: Launch, plan: &Plan) -> Result<Receipt, LaunchError> {
     let wiki = Wiki::open(&launch.workspace);
     let mut agent = keeper::reviewed_writer(&launch, &wiki, PROMPT)?;
     Transcripts::default().add_to(&mut agent);
+    let wiki = keeper::readable_wiki(&launch.workspace, &agent.policy);
     let preamble =
         agent.system.len() + agent.tools.definitions().iter().map(|tool| tool.to_string().len()).sum::<usize>();
     let messages: Vec<String> =

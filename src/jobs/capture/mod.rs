@@ -15,6 +15,7 @@ use super::keeper;
 use super::launch::{Defaults, Job, Launch, LaunchError};
 use crate::agent::Run;
 use crate::api::text_block;
+use crate::policy::Policy;
 use crate::session::{Event, Level, Receipt, Report, Stop, System};
 use crate::sources::{Captured, Mark, Progress};
 use crate::wiki::Wiki;
@@ -85,10 +86,10 @@ impl Job for Capture {
         let transcripts = Transcripts::default();
         let mut agent = keeper::reviewed_writer(&launch, &wiki, PROMPT)?;
         transcripts.add_to(&mut agent);
-        let follow_up = launch.words.take();
+        let (follow_up, policy) = (launch.words.take(), agent.policy.clone());
         let run = launch.open(agent)?;
         let outcome = match &turn {
-            Ok(_lock) => write(&run, &transcripts, begun.last(), follow_up, &plan).await,
+            Ok(_lock) => write(&run, &transcripts, &policy, begun.last(), follow_up, &plan).await,
             Err(stop) => Err(stop.clone()),
         };
         Ok(keeper::finish(&run, outcome))
@@ -99,6 +100,7 @@ impl Job for Capture {
 async fn write(
     run: &Run,
     transcripts: &Transcripts,
+    policy: &Policy,
     begun: Option<&Begun>,
     follow_up: Option<String>,
     plan: &Plan,
@@ -107,6 +109,10 @@ async fn write(
     let finish_part = async |progress: &Progress, follow_up| {
         transcripts.show(&progress.files);
         let report = keeper::converse(run, follow_up).await?;
+        if let Some(cap) = keeper::hurried_by(run) {
+            keeper::leave_unfinished(run)?;
+            return Err(cap);
+        }
         progress.record(workspace).map_err(Stop::failed)?;
         Ok::<_, Stop>(report)
     };
@@ -122,7 +128,7 @@ async fn write(
         Captured::record(workspace.root(), &consents).map_err(Stop::failed)?;
         let note = Begun { capturing: part.progress.clone(), more: index + 1 < plan.parts.len(), named: plan.named };
         let events = [System::Note { data: json!(note) }.into(), Event::notice(Level::Info, plan.describe(index))];
-        run.begin(vec![text_block(plan.message(part, &Wiki::open(workspace)))], events)?;
+        run.begin(vec![text_block(plan.message(part, &keeper::readable_wiki(workspace, policy)))], events)?;
         report = Some(keeper::after(report, finish_part(&part.progress, None).await?));
     }
     Ok(report.unwrap_or_default())

@@ -50,9 +50,10 @@ struct Document {
 }
 
 impl Survey {
-    /// Looks at the files that `.gitignore` and `.almanacignore` leave. What cannot be read is left out.
-    pub fn take(workspace: &Workspace) -> Self {
-        let layout = Layout::walk(workspace.root());
+    /// Looks at the files that `.gitignore` and `.almanacignore` leave, unless they are `denied` or cannot be read.
+    pub fn take(workspace: &Workspace, denied: impl Fn(&str) -> bool) -> Self {
+        let mut layout = Layout::walk(workspace.root());
+        layout.files.retain(|path| !denied(path));
         let redactor = Redactor::new(workspace);
         let read = |path: &String| {
             let mut bytes = Vec::new();
@@ -190,7 +191,7 @@ mod tests {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, content.as_ref()).unwrap();
         }
-        Survey::take(&workspace)
+        Survey::take(&workspace, |_| false)
     }
 
     #[test]

@@ -38,7 +38,11 @@ impl Reader {
             "attachment" if record.attachment.is_some_and(|json| json.get().contains("queued_command")) => {
                 let attachment = parse(record.attachment);
                 if attachment["type"] == "queued_command" && attachment["isMeta"] != true {
-                    self.deliver(joined(&attachment["prompt"]).into_owned(), entries);
+                    let is_an_agents = matches!(string(&attachment["origin"]["kind"]), "peer" | "coordinator");
+                    match joined(&attachment["prompt"]) {
+                        message if is_an_agents => entries.say(Kind::Report, &message),
+                        prompt => self.deliver(prompt.into_owned(), entries),
+                    }
                 }
             }
             "queue-operation" => self.queue_operation(record, entries),

@@ -101,7 +101,8 @@ impl Reader {
 
     fn say(&mut self, stream: Stream, kind: Kind, words: &str, entries: &mut Entries) {
         // An editor puts its open tabs before the request.
-        let words = words.split_once("## My request for Codex:").map_or(words, |(_, request)| request).trim();
+        let request = words.split_once("## My request for Codex:").filter(|_| kind == Kind::Prompt);
+        let words = request.map_or(words, |(_, request)| request).trim();
         if words.is_empty() {
             return;
         }
@@ -185,8 +186,11 @@ fn id_of(record: &Value) -> &str {
 fn is_injected(words: &str) -> bool {
     let words = words.trim();
     let name = words.strip_prefix('<').and_then(|rest| rest.split(['>', ' ']).next());
-    name.is_some_and(|name| words.ends_with(&format!("</{name}>")) || name.trim_start_matches('/') == "image")
-        || words.starts_with("# AGENTS.md")
+    // People wrap their own prompts in plain tags such as `<task>`; Codex's names have an underscore, but for a few.
+    let is_ours = |name: &str| name.contains('_') || matches!(name, "skill" | "permissions" | "INSTRUCTIONS");
+    name.is_some_and(|name| {
+        is_ours(name) && words.ends_with(&format!("</{name}>")) || name.trim_start_matches('/') == "image"
+    }) || words.starts_with("# AGENTS.md")
 }
 
 fn command_line(command: &Value) -> String {

@@ -6,7 +6,7 @@ use regex::Regex;
 use sha2::{Digest, Sha256};
 
 use crate::sources::Mark;
-use crate::workspace::{Redactor, text};
+use crate::workspace::{Redactor, is_env_file, text};
 
 const ACTION_BYTES: usize = 400;
 const FAILURE_BYTES: usize = 1500;
@@ -90,7 +90,11 @@ impl<'r> Entries<'r> {
     }
 
     pub fn fail(&mut self, call: &str, output: &str) {
+        // The file may have changed since, or lie on another machine, so its values are not known here.
+        let is_env = |name: &str| name.starts_with('.') && is_env_file(name);
+        let shows_settings = super::words_of(call).filter_map(|path| path.rsplit(['/', '\\']).next()).any(is_env);
         let output = self.clean(output);
+        let output = if shows_settings { without_settings(&output) } else { output };
         let failure = format!("{}\n{}", text::head(call, 120), text::abridge(output.trim(), FAILURE_BYTES));
         self.push(Kind::Failure, failure.trim().to_owned(), None);
     }
@@ -109,4 +113,11 @@ impl<'r> Entries<'r> {
     fn push(&mut self, kind: Kind, text: String, mark: Option<Mark>) {
         self.list.push(Entry { kind, text, line: self.line, offset: self.offset, mark });
     }
+}
+
+/// `output` without the value of any `NAME=value`.
+fn without_settings(output: &str) -> String {
+    static SETTING: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"([A-Za-z0-9_] ?=)[^\n]+").expect("a valid pattern"));
+    SETTING.replace_all(output, format!("${{1}}{}", Redactor::MARK)).into_owned()
 }

@@ -179,6 +179,11 @@ fn joined(content: &Value) -> Cow<'_, str> {
     content.as_str().map_or_else(|| texts(content).collect::<Vec<_>>().join("\n").into(), Cow::from)
 }
 
+/// The words of a command that could be paths.
+fn words_of(command: &str) -> impl Iterator<Item = &str> {
+    command.split(|c: char| c.is_whitespace() || "\"'`;|&<>()=,*".contains(c)).filter(|word| !word.is_empty())
+}
+
 /// What lies between `<name>` and `</name>`.
 fn element<'t>(text: &'t str, name: &str) -> Option<&'t str> {
     Some(text.split_once(&format!("<{name}>"))?.1.rsplit_once(&format!("</{name}>"))?.0.trim())

@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::*;
-use crate::sources::{Captured, Places, into_parts};
+use crate::policy::Policy;
+use crate::sources::{Captured, Places, Screen, into_parts};
 use crate::workspace::Workspace;
 
 fn lines(records: &[Value]) -> String {
@@ -211,9 +212,28 @@ fn an_excerpt_pages_through_a_record_and_withholds_env_files() {
         call("Bash", json!({"command": "cat web/.env"}), "HOST=inner", false),
     ];
     std::fs::write(&path, lines(&calls.concat())).unwrap();
-    let fetch =
-        |line, skip| excerpt(&path, line, skip, &Redactor::new(&workspace), &Places::of(workspace.root())).unwrap();
+    let screen = Screen::new(&workspace, Policy::new(Default::default(), &workspace).unwrap().into());
+    let (redactor, places) = (Redactor::new(&workspace), Places::of(workspace.root()));
+    let fetch = |line, skip| excerpt(&path, line, skip, &redactor, &places, &screen).unwrap();
     assert!(fetch(2, 0).ends_with("[to go on: line 2, skip 12000]"));
     assert!(fetch(2, 12000).contains("日the end"));
-    assert_eq!(fetch(4, 0), "L4: (withheld: it concerns an env file)\n[end of the transcript]");
+    assert_eq!(fetch(4, 0), "L4: (withheld: it concerns a file that may not be shown)\n[end of the transcript]");
+}
+
+#[test]
+fn a_failed_call_on_an_env_file_keeps_its_error_and_loses_the_values() {
+    let failed = call("Bash", json!({"command": "cat web/.env && make"}), "HOST=inner\nmake: no rule", true);
+    let condensed = condense("s.jsonl", lines(&[&[user("Build it")], &failed[..]].concat())).unwrap();
+    assert!(condensed.ends_with("HOST=[REDACTED]\nmake: no rule\n"), "{condensed}");
+}
+
+#[test]
+fn words_are_credited_to_whoever_wrote_them() {
+    let queued = json!({"type": "queued_command", "prompt": "Use floats", "origin": {"kind": "peer"}});
+    let from_a_peer = lines(&[json!({"type": "attachment", "attachment": queued})]);
+    assert_eq!(condense("s.jsonl", from_a_peer).unwrap(), "[subagent] Use floats\n");
+    let message = |words: &str| json!({"type": "message", "role": "user", "content": [{"text": words}]});
+    let tagged =
+        lines(&["<skill>a</skill>", "<user_instructions>b</user_instructions>", "<task>Round</task>"].map(message));
+    assert_eq!(condense("s.jsonl", tagged).unwrap(), "[user] <task>Round</task>\n");
 }

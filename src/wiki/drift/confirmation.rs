@@ -26,7 +26,8 @@ impl Wiki {
         };
         let text = citations::rewrite(&page, &self.citations(&page), target);
         let renumbered = page.with_text(text);
-        let stamp = format!("{} {}", jiff::Timestamp::now().strftime("%F"), self.cited_digest(&renumbered));
+        let stamp =
+            format!("{} {}", jiff::Timestamp::now().strftime("%F"), self.digest_of(self.file_refs(&renumbered)));
         let mut changes = self.changes();
         changes.set_text(&page, edit::with_key(&page.path, &renumbered.text, KEY, &stamp)?);
         changes.save()
@@ -36,12 +37,18 @@ impl Wiki {
     pub(super) fn confirmation_holds(&self, page: &Page) -> Option<bool> {
         let stamp = page.frontmatter().text(KEY)?;
         let digest = stamp.rsplit_once(' ').map(|(_, digest)| digest).filter(|digest| digest.len() == DIGEST_LENGTH)?;
-        Some(digest == self.cited_digest(page))
+        Some(digest == self.digest_of(self.file_refs(page)))
     }
 
-    fn cited_digest(&self, page: &Page) -> String {
+    /// A digest of the whole of each file that the page cites, as it is on disk now.
+    pub fn code_digest(&self, slug: &str) -> String {
+        let cited = self.page(slug).into_iter().flat_map(|page| self.file_refs(page));
+        self.digest_of(cited.map(|file| FileRef { lines: None, ..file }).collect())
+    }
+
+    fn digest_of(&self, files: Vec<FileRef>) -> String {
         let mut digests = String::new();
-        for file in self.file_refs(page).iter().filter(|file| self.is_tracked_for_drift(file)) {
+        for file in files.iter().filter(|file| self.is_tracked_for_drift(file)) {
             for path in self.files_at(file) {
                 let bytes = self.workspace.resolve(&path).ok().and_then(|file| file.read(MAX_BLOB_BYTES).ok());
                 let lines: Vec<_> = bstr::ByteSlice::lines(bytes.as_deref().unwrap_or_default()).collect();

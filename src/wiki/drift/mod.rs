@@ -16,7 +16,7 @@ use tracker::Tracker;
 use super::edit::EditError;
 use super::file_ref::holds;
 use super::history::History;
-use super::{FileRef, Page, Wiki};
+use super::{FileRef, Page, Wiki, text_of};
 use crate::workspace::text;
 
 /// Something cited that has changed.
@@ -26,6 +26,16 @@ pub struct Finding {
     pub reason: String,
     severity: f32,
     diff: String,
+    /// For a folder, each changed file and what happened to it.
+    files: Vec<(String, String)>,
+    /// The path that it has now, if it moved.
+    now: Option<String>,
+}
+
+impl Finding {
+    fn details(&self) -> String {
+        self.files.iter().fold(self.diff.clone(), |list, (path, change)| list + &format!(" {path} ({change})\n"))
+    }
 }
 
 /// A citation that should now read otherwise.
@@ -49,28 +59,66 @@ pub struct PageDrift {
 impl PageDrift {
     /// The citations whose text is the same, but elsewhere. Rewriting these hides nothing.
     pub fn harmless_moves(&self) -> impl Iterator<Item = &Move> {
-        self.moves.iter().filter(|moved| self.findings.iter().all(|finding| finding.file != moved.from))
+        let staying = self.staying();
+        self.moves.iter().filter(move |moved| !staying.contains(&moved.from))
+    }
+
+    /// The citations that drifted, and those that would then read the same as one of them and be taken for it.
+    fn staying(&self) -> Vec<FileRef> {
+        let mut staying: Vec<FileRef> = self.findings.iter().map(|finding| finding.file.clone()).collect();
+        while let Some(moved) =
+            self.moves.iter().find(|moved| staying.contains(&moved.to) && !staying.contains(&moved.from))
+        {
+            staying.push(moved.from.clone());
+        }
+        staying
+    }
+
+    /// Each citation that should now read otherwise, before and after, in a form that can be stored.
+    pub fn written_moves(&self) -> Vec<(String, String)> {
+        self.moves.iter().map(|moved| (moved.from.to_string(), moved.to.to_string())).collect()
+    }
+
+    /// For a page that was edited, and so no longer drifts, with the [`Self::written_moves`] that it had before.
+    pub fn of_edited(page: &Page, moves: &[(String, String)]) -> Self {
+        let parse = |(from, to): &(String, String)| Some(Move { from: FileRef::parse(from)?, to: FileRef::parse(to)? });
+        let moves = moves.iter().filter_map(parse).collect();
+        Self { slug: page.slug.clone(), path: page.path.clone(), findings: Vec::new(), moves }
     }
 
     /// What is left of it once [`Wiki::fix_moves`] has run.
     pub fn without_harmless_moves(mut self) -> Self {
-        self.moves.retain(|moved| self.findings.iter().any(|finding| finding.file == moved.from));
+        let staying = self.staying();
+        self.moves.retain(|moved| staying.contains(&moved.from));
         self
     }
 
-    /// Each finding with the diff behind it, in at most `max_bytes`. It is file content, not yet redacted.
+    /// The cited paths that changed, under their old names and their new.
+    pub fn changed_files(&self) -> impl Iterator<Item = &str> {
+        self.findings.iter().flat_map(|finding| [Some(&*finding.file.path), finding.now.as_deref()]).flatten()
+    }
+
+    /// Takes the hidden files out of the folders' lists, and redacts the diffs before any cut can split a secret.
+    pub fn censor(&mut self, is_hidden: impl Fn(&str) -> bool, redact: impl Fn(&str) -> String) {
+        for finding in &mut self.findings {
+            finding.files.retain(|(path, _)| !is_hidden(path));
+            finding.diff = redact(&finding.diff);
+        }
+    }
+
+    /// Each finding with the diff behind it, in at most `max_bytes`.
     pub fn diff(&self, max_bytes: usize) -> String {
         const ABRIDGEMENT_NOTE: usize = 32;
         let heading = |finding: &Finding| format!("{}: {}\n", finding.file.path, finding.reason);
         let mut room = max_bytes.saturating_sub(self.findings.iter().map(|finding| heading(finding).len()).sum());
         // The smallest go first, so that what they leave of their share goes to the largest.
-        let mut by_size: Vec<_> = self.findings.iter().enumerate().collect();
-        by_size.sort_by_key(|(_, finding)| finding.diff.len());
+        let mut by_size: Vec<_> = self.findings.iter().map(Finding::details).enumerate().collect();
+        by_size.sort_by_key(|(_, details)| details.len());
         let mut sections = vec![String::new(); by_size.len()];
-        for (done, (index, finding)) in by_size.into_iter().enumerate() {
-            let diff = text::abridge(&finding.diff, (room / (sections.len() - done)).saturating_sub(ABRIDGEMENT_NOTE));
+        for (done, (index, details)) in by_size.into_iter().enumerate() {
+            let diff = text::abridge(&details, (room / (sections.len() - done)).saturating_sub(ABRIDGEMENT_NOTE));
             room = room.saturating_sub(diff.len());
-            sections[index] = heading(finding) + &diff;
+            sections[index] = heading(&self.findings[index]) + &diff;
         }
         text::head(&sections.concat(), max_bytes).to_owned()
     }
@@ -145,7 +193,7 @@ impl Wiki {
         let cited = self.file_refs(page);
         cited.first()?;
         let (path, head) = self.committed(page, history, tracker)?;
-        let earlier = |bytes: Vec<u8>| page.with_text(text::decode(&bytes).into_owned());
+        let earlier = |bytes: Vec<u8>| page.with_text(text_of(&bytes));
         // The code moved on between a confirmation and its commit, so the committed page is judged instead.
         let mut overtaken = None;
         if history.uncommitted.contains(&page.path) && self.confirmation_holds(page) == Some(false) {
@@ -159,11 +207,14 @@ impl Wiki {
         let mut drift = PageDrift { slug: page.slug.clone(), path: page.path.clone(), findings: vec![], moves: vec![] };
         for (file, base) in baselines.into_iter().filter(|(file, _)| cited.iter().any(|now| now.path == file.path)) {
             let outcome = tracker.follow(&file, base);
+            let now = outcome.moved_to.as_ref().map(|to| to.path.clone());
             drift
                 .moves
                 .extend(outcome.moved_to.filter(|_| overtaken.is_none()).map(|to| Move { from: file.clone(), to }));
-            let Some(tracker::Change { reason, severity, diff }) = outcome.change else { continue };
-            drift.findings.push(Finding { file, reason, severity, diff });
+            let Some(tracker::Change { reason, severity, diff, files }) = outcome.change else { continue };
+            if drift.findings.iter().all(|finding| finding.file != file) {
+                drift.findings.push(Finding { file, reason, severity, diff, files, now });
+            }
         }
         drift.findings.sort_by(|a, b| b.severity.total_cmp(&a.severity));
         let outdated = !drift.findings.is_empty() && self.confirmation_holds(page) != Some(true);
@@ -177,10 +228,7 @@ impl Wiki {
                 history.uncommitted.iter().filter(|path| self.is_page(path) && !self.root().join(path).exists());
             gone.find_map(|path| {
                 let head = tracker.head(path)?;
-                text::decode(&tracker.objects.read(&head.id)?)
-                    .lines()
-                    .eq(page.text.lines())
-                    .then(|| (path.clone(), head))
+                text_of(&tracker.objects.read(&head.id)?).lines().eq(page.text.lines()).then(|| (path.clone(), head))
             })
         })
     }
@@ -203,7 +251,7 @@ impl Wiki {
         }
         let mut seen = std::collections::HashSet::new();
         let based = citations.into_iter().zip(bases).filter_map(|(citation, base)| Some((citation.file, base?)));
-        based.filter(|(file, _)| self.is_tracked_for_drift(file) && seen.insert(file.clone())).collect()
+        based.filter(|(file, base)| self.is_tracked_for_drift(file) && seen.insert((file.clone(), *base))).collect()
     }
 
     /// The wiki's own files are not, or each refresh would outdate the pages that cite them.

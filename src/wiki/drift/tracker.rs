@@ -24,11 +24,16 @@ pub struct Change {
     /// From 0 to 2: the share of what is cited that changed, doubled for lines, which back a particular claim.
     pub severity: f32,
     pub diff: String,
+    /// For a folder, each changed file and what happened to it.
+    pub files: Vec<(String, String)>,
 }
 
 impl Outcome {
     fn changed(reason: &str, severity: f32) -> Self {
-        Self { moved_to: None, change: Some(Change { reason: reason.to_owned(), severity, diff: String::new() }) }
+        Self {
+            moved_to: None,
+            change: Some(Change { reason: reason.to_owned(), severity, diff: String::new(), files: Vec::new() }),
+        }
     }
 }
 
@@ -119,7 +124,8 @@ impl<'a> Tracker<'a> {
                 (format!("{lines} changed{place}"), 1.0 + share(lines.last - lines.first + 1))
             }
         };
-        Some(Change { reason, severity, diff: if self.with_diffs { comparison.unified(cited) } else { String::new() } })
+        let diff = if self.with_diffs { comparison.unified(cited) } else { String::new() };
+        Some(Change { reason, severity, diff, files: Vec::new() })
     }
 
     /// A committed file is read from git, so that checkout filters make no difference.
@@ -132,10 +138,9 @@ impl<'a> Tracker<'a> {
 
     fn follow_folder(&mut self, folder: &FileRef, base: &str) -> Outcome {
         if self.wiki.exists(folder) {
-            let listing = ["diff", "--no-ext-diff", "--no-textconv", "--relative", "--stat=200", base, "--"];
-            let list = || self.git.text(listing.into_iter().chain([&*format!(":(literal){}", folder.path)])).ok();
-            let diff = self.with_diffs.then(list).flatten().map(|list| list + "\n").unwrap_or_default();
-            let change = Change { reason: "files in it changed".to_owned(), severity: UNCOUNTED / 2.0, diff };
+            let files = if self.with_diffs { self.changes_in(&folder.path, base) } else { Vec::new() };
+            let reason = "files in it changed".to_owned();
+            let change = Change { reason, severity: UNCOUNTED / 2.0, diff: String::new(), files };
             return Outcome { moved_to: None, change: Some(change) };
         }
         self.learn_renames(base);
@@ -150,6 +155,22 @@ impl<'a> Tracker<'a> {
         let path = home + &folder.path[stem.len()..];
         let change = Outcome::changed(&format!("renamed to {path} and files in it changed"), UNCOUNTED).change;
         Outcome { moved_to: Some(FileRef { path, lines: None }), change: change.filter(|_| !whole) }
+    }
+
+    /// The files in `folder` that differ from `base`, untracked ones included.
+    fn changes_in(&self, folder: &str, base: &str) -> Vec<(String, String)> {
+        let list = |command: String| self.git.text(command.split(' ').chain(["--", folder])).unwrap_or_default();
+        let tracked = list(format!(
+            "--literal-pathspecs diff --no-ext-diff --no-textconv --relative --numstat --no-renames -z {base}"
+        ));
+        let untracked = list("--literal-pathspecs ls-files -z --others --exclude-standard".to_owned());
+        let counted = |entry: &str| {
+            let (added, rest) = entry.split_once('\t')?;
+            let (removed, path) = rest.split_once('\t')?;
+            Some((path.to_owned(), if added == "-" { "changed".to_owned() } else { format!("+{added} -{removed}") }))
+        };
+        let new = untracked.split_terminator('\0').map(|path| (path.to_owned(), "new".to_owned()));
+        tracked.split('\0').filter_map(counted).chain(new).collect()
     }
 
     fn renamed(&mut self, path: &str, base: &str) -> Option<String> {

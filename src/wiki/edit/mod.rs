@@ -5,6 +5,7 @@ mod yaml;
 
 use std::io;
 
+use bstr::ByteSlice;
 use yaml::Block;
 
 use super::frontmatter::{self, Frontmatter};
@@ -18,7 +19,9 @@ pub enum EditError {
     Invalid { path: String, error: String },
     #[error("the YAML in {0} has a shape that cannot be changed safely; edit it by hand")]
     Shape(String),
-    #[error("{0} changed meanwhile, or is not UTF-8; save it as UTF-8 and try again")]
+    #[error(
+        "{0} changed meanwhile, is not UTF-8 or mixes CR with other line endings; save it as UTF-8 with one kind and try again"
+    )]
     Differs(String),
     #[error("cannot write {path}: {error}")]
     Io { path: String, error: io::Error },
@@ -92,6 +95,9 @@ impl Changes<'_> {
 
 /// `bytes`, which read as `old`, made to read as `new`. A byte-order mark and all after the change stay as they are.
 fn spliced(bytes: &[u8], old: &str, new: &str) -> Option<Vec<u8>> {
+    if bytes.contains(&b'\r') && !bytes.contains(&b'\n') {
+        return Some(spliced(&bytes.replace("\r", "\n"), old, new)?.replace("\n", "\r"));
+    }
     let same_end = old.bytes().rev().zip(new.bytes().rev()).take_while(|(a, b)| a == b).count();
     let (mark, rest) = bytes.split_at(if bytes.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 });
     let end = rest.strip_prefix(&old.as_bytes()[..old.len() - same_end])?;

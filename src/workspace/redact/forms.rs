@@ -22,6 +22,8 @@ const FORMS: &[Form] = &[
     ),
     (r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,})", |_| true),
     (r#"://[^\s:/@"']*:([^\s/"']+)@"#, is_literal),
+    (r"https?://([\w-]{20,})@", is_mixed),
+    (r#"curl [^\n]*?(?:-u|--user) +["']?[^\s:"']*:([^\s"'`]+)"#, is_literal),
     (r"(?:Bearer|bearer|Basic|Authorization: token) +([\w.~+/-]{16,}=*)", is_mixed),
     // A variable set in a shell or an env file, or a flag.
     (

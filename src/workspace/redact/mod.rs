@@ -100,6 +100,8 @@ mod tests {
             ("the shortest is ", format!("xoxb-{}", &body[..10]), ""),
             ("", format!("eyJ{body}.eyJ{body}.{body}"), ""),
             ("postgres://app:", "p@ss-wörd".into(), "@db/ledger"),
+            ("git clone https://", body.clone(), "@example.com/a.git"),
+            ("curl -s -u 'admin:", "hunter2".into(), "' localhost"),
             ("redis://:", "hunter2".into(), "@cache"),
             ("-H 'Authorization: Bearer ", body.clone(), "'"),
             ("export DB_PASSWORD=", "correct-horse".into(), " && run"),
@@ -120,6 +122,7 @@ mod tests {
         for code in [
             "let token = lexer.next_token();",
             "password: String,",
+            "docker run -u 1000:1000 app && curl -u me:$TOKEN localhost",
             "API_KEY = os.environ[\"API_KEY\"]",
             "API_KEY=${{ secrets.API_KEY }} TOKEN=$GITHUB_TOKEN",
             "export ANTHROPIC_API_KEY=sk-ant-...",

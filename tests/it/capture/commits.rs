@@ -122,3 +122,25 @@ fn a_wiki_in_a_subfolder_hears_only_of_that_folder() {
         "{shown}"
     );
 }
+
+#[test]
+fn what_a_read_rule_or_a_nested_ignore_file_hides_is_not_sent() {
+    let repo = with_wiki();
+    repo.put(".almanac/pages/pay.md", "HIDDEN\n");
+    repo.put("src/.almanacignore", "plan.txt\n");
+    repo.commit("Prepare");
+    repo.put("vault/deep/keys.txt", "HIDDEN\n");
+    repo.put("src/plan.txt", "HIDDEN\n");
+    change(&repo, "SHOWN");
+    repo.put(".almanac/config.toml", "[permissions]\ndeny = ['Read(vault)', 'Read(pay.md)']");
+    let sent = sent_by(&repo, &[]).concat();
+    assert!(sent.contains("+// shown") && !sent.contains("HIDDEN") && !sent.contains("vault"), "{sent}");
+}
+
+#[test]
+fn a_forced_bootstrap_that_fails_skips_no_commit() {
+    let repo = with_wiki();
+    change(&repo, "WAITING");
+    repo.almanac(&FakeApi::new(|_| Reply::error(402, "billing_error")), &["bootstrap", "--force"]).exited(1);
+    assert!(sent_by(&repo, &[])[0].contains("WAITING"));
+}

@@ -137,3 +137,28 @@ fn a_stored_record_of_captures_is_still_understood() {
     assert!(sent_by(&repo, &["s.jsonl"]).is_empty());
     assert!(sent_by(&repo, &["s.jsonl", "--again"])[0].contains("[user] Totals are a cent off"));
 }
+
+#[test]
+fn a_part_that_was_wrapped_up_early_is_captured_only_once_a_resume_has_finished_it() {
+    let repo = with_wiki();
+    save_session(&repo, "s", &["Why half-even?"]);
+    let api = FakeApi::new(writes_a_page);
+    let hurried = repo.almanac(&api, &["capture", "--max-turns", "3"]).exited(3);
+    assert!(repo.offline(&["capture", "--dry-run"]).stdout.contains("Why half-even?"));
+
+    let done = repo.almanac(&api, &["--resume", session_of(&hurried), "--quiet"]).succeeded();
+
+    assert!(api.request(2).last_text().contains("left undone") && done.lines().len() == 1, "{done:?}");
+    assert!(sent_by(&repo, &[]).is_empty());
+}
+
+#[test]
+fn a_writer_that_was_cut_off_while_wrapping_up_is_told_that_it_has_room_again() {
+    let repo = with_wiki();
+    save_session(&repo, "s", &["Why half-even?"]);
+    let looks = || calls("Glob", json!({"pattern": "*"}));
+    let api = FakeApi::script([looks(), looks(), says("No.")]);
+    repo.almanac(&api, &["capture", "--max-turns", "2"]).exited(3);
+    repo.almanac(&api, &["--continue"]).succeeded();
+    assert!(api.request(2).last_text().contains("left undone"));
+}

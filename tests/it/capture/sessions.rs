@@ -141,3 +141,23 @@ fn the_writer_fetches_what_was_left_out_but_not_on_the_word_of_a_log() {
     other.almanac(&api, &["--resume", copy.to_str().unwrap(), "Look again"]).succeeded();
     assert!(api.request(3).tool_results()[0].is_error);
 }
+
+#[test]
+fn the_transcript_tool_withholds_what_a_read_rule_or_the_ignore_file_hides() {
+    let repo = with_wiki();
+    repo.put(".almanacignore", "plans/\n");
+    let mut lines = session(&repo.root, &["Look around"]);
+    for (id, input, output) in [
+        ("a", json!({"file_path": repo.path("vault/my keys.txt")}), "HIDDEN"),
+        ("b", json!({"command": "head -5 ./plans/next.md | sort"}), "HIDDEN"),
+        ("c", json!({"file_path": repo.path("src/posting.rs")}), "SHOWN"),
+    ] {
+        lines += &record(&repo.root, "assistant", json!([{"type": "tool_use", "id": id, "name": "T", "input": input}]));
+        lines += &record(&repo.root, "user", json!([{"type": "tool_result", "tool_use_id": id, "content": output}]));
+    }
+    repo.put("s.jsonl", lines);
+    let api = FakeApi::script([calls("Transcript", json!({"line": 4})), says("No.")]);
+    repo.put(".almanac/config.toml", "[permissions]\ndeny = ['Read(/vault/**)']");
+    repo.almanac(&api, &["capture", "s.jsonl"]).succeeded();
+    assert!(api.request(1).contains("SHOWN") && !api.request(1).contains("HIDDEN"));
+}

@@ -85,3 +85,24 @@ topics:
     assert!(repo.read(path_of("rounding")).contains("topics: [cash] # not refunds\n"));
     assert!(repo.read(path_of("refund-flow")).starts_with("---\ntopics: []\nfiles"));
 }
+
+#[test]
+fn a_page_with_carriage_returns_alone_is_read_and_edited_like_any_other() {
+    let repo = fixture("pages-layout");
+    let page = |topics: &str| {
+        format!("---\rtitle: Old Mac\rtopics: [{topics}]\r---\r\rSee [[a/b.rs]].\r\r```\r[[none]]\r```\r")
+    };
+    repo.put(path_of("mac"), page("money"));
+    repo.put("a/b.rs", "old\n");
+    repo.commit("Add a page");
+    repo.put("a/b.rs", "new\n");
+    let shown = repo.offline(&["show", "mac", "--json"]).json();
+    assert_eq!((&shown["title"], &shown["wikilinks_out"]), (&json!("Old Mac"), &json!([])));
+    lines(&repo, &["tag", "mac", "refunds"]);
+    assert_eq!(repo.read(path_of("mac")), page("money, refunds"));
+    assert!(repo.offline(&["show", "mac"]).stderr.contains("drifted"));
+
+    repo.put(path_of("mac"), page("money") + "\nmixed\n");
+    assert_eq!(lines(&repo, &["show", "mac", "--title"]), ["Old Mac"]);
+    assert!(repo.offline(&["tag", "mac", "refunds"]).exited(1).stderr.contains("line endings"));
+}
