@@ -169,3 +169,42 @@ fn advisories_come_from_a_folder_and_a_bad_one_stops_the_audit_before_it_costs()
     let refused = repo.almanac(&api, &arguments).exited(1);
     assert!(refused.stderr.contains("more.json: record 1 (a): `older ones` is not a version range"), "{refused:?}");
 }
+
+#[test]
+fn a_finished_audit_is_shown_again_without_a_key() {
+    let repo = repository();
+    let first = audit(&repo, &FakeApi::script([both("high", "low")]), &["--session-id=k", "--fail-on=high", "--quiet"]);
+    let log = repo.read(".almanac/.capture-k.log");
+
+    assert_eq!(repo.offline(&["--resume", "k", "--quiet"]).exited(1).stdout, first.stdout);
+    assert_eq!(repo.read(".almanac/.capture-k.log"), log);
+    assert!(repo.offline(&["--resume", "k", "Why?"]).exited(1).stderr.contains("ANTHROPIC_API_KEY is required"));
+}
+
+#[test]
+fn a_logged_answer_does_not_bring_back_a_finding_that_an_upgrade_fixed() {
+    let (repo, api) = (repository(), FakeApi::script([both("high", "low")]));
+    let flags = ["--session-id=k", "--fail-on=high", "--output-format=json"];
+    audit(&repo, &api, &flags).exited(1);
+
+    repo.put("package-lock.json", repo.read("package-lock.json").replace("4.17.20", "4.17.21"));
+
+    assert_eq!(packages(&audit(&repo, &api, &flags).succeeded().json()), ["time"]);
+}
+
+#[test]
+fn a_range_from_the_model_counts_only_where_an_advisory_reaches_it() {
+    let findings = [
+        finding("lodash", "^3.0.0", "old/package.json", "high"),
+        finding("lodash", "^5.0.0", "new/package.json", "high"),
+        finding("time", "^0.1.0", "new/package.json", "high"),
+        finding("time", "0.1", "tool/Cargo.toml", "high"),
+        finding("time", "0.3", "other/Cargo.toml", "high"),
+    ];
+
+    let result = audit(&repository(), &FakeApi::script([reports(&findings, "")]), &["--output-format=json"]).json();
+
+    let all = result["structured_output"]["findings"].as_array().unwrap();
+    let added: Vec<&Value> = all.iter().filter(|one| one["foundBy"] == "model").map(|one| &one["manifest"]).collect();
+    assert_eq!(added, ["old/package.json", "tool/Cargo.toml"]);
+}

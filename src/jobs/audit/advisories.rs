@@ -7,7 +7,7 @@ use std::path::Path;
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Severity;
 use super::range::{self, Range};
@@ -50,11 +50,23 @@ pub struct Advisory {
     pub summary: String,
     #[serde(skip)]
     range: Range,
+    /// The IDs that other databases give the same flaw.
+    #[serde(skip)]
+    aliases: Vec<String>,
 }
 
 impl Advisory {
     pub fn affects(&self, version: &Version) -> bool {
         self.range.contains(version)
+    }
+
+    pub fn affects_any(&self, versions: &Range) -> bool {
+        self.range.overlaps(versions)
+    }
+
+    fn is_alias_of(&self, other: &Self) -> bool {
+        let names = |one: &Self, other: &Self| other.id.as_ref().is_some_and(|id| one.aliases.contains(id));
+        names(self, other) || names(other, self)
     }
 
     /// The nearest fix above `installed`, as the advisory writes it.
@@ -85,7 +97,24 @@ impl Advisories {
                 files += 1;
             }
         }
+        advisories.share_ratings();
         if files == 0 { Err(failed(path, "the folder holds no .json file".to_owned())) } else { Ok(advisories) }
+    }
+
+    /// RustSec often leaves unrated a flaw that GitHub's record of it rates.
+    fn share_ratings(&mut self) {
+        for named in self.0.values_mut() {
+            for index in 0..named.len() {
+                let aliased = || {
+                    named
+                        .iter()
+                        .filter(|other| other.is_alias_of(&named[index]))
+                        .filter_map(|other| other.severity)
+                        .max()
+                };
+                named[index].severity = named[index].severity.or_else(aliased);
+            }
+        }
     }
 
     pub fn about(&self, package: &str, ecosystem: Option<Ecosystem>) -> impl Iterator<Item = &Advisory> {
@@ -102,8 +131,8 @@ impl Advisories {
                 lines.collect::<Result<_, _>>().map_err(|error| format!("it is not JSON: {error}"))?
             }
         };
-        // OSV's query API wraps its records in `vulns`.
-        let records = values.iter().flat_map(|value| {
+        // OSV's query API wraps its records in `vulns`, and answers `{}` if it has none.
+        let records = values.iter().filter(|value| **value != json!({})).flat_map(|value| {
             value.get("vulns").unwrap_or(value).as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
         });
         for (index, record) in records.enumerate() {
@@ -128,6 +157,7 @@ impl Advisories {
             fixed_in: Vec::from_iter(filled(listed.fixed_in)),
             severity: filled(listed.severity).map(|word| word.parse()).transpose()?,
             summary: filled(listed.summary).unwrap_or_default(),
+            aliases: Vec::new(),
         };
         self.add(&listed.package, advisory);
         Ok(())
@@ -147,9 +177,10 @@ impl Advisories {
                 ecosystem: Some(ecosystem),
                 affected: String::new(),
                 fixed_in: Vec::new(),
-                severity: osv_severity(entry).or_else(|| osv_severity(record)),
+                severity: osv_severity(entry).or_else(|| osv_severity(record)).or_else(|| notice_severity(entry)),
                 summary: summary.unwrap_or_default().to_owned(),
                 range: Range::default(),
+                aliases: list(&record["aliases"]).iter().filter_map(Value::as_str).map(str::to_owned).collect(),
             };
             advisory.cover(entry)?;
             self.add(package["name"].as_str().ok_or("an affected package has no name")?, advisory);
@@ -180,9 +211,26 @@ fn list(value: &Value) -> &[Value] {
 
 fn osv_severity(part: &Value) -> Option<Severity> {
     let word = |key: &str| part[key]["severity"].as_str()?.parse().ok();
+    let scores =
+        list(&part["severity"]).iter().map(|rating| &rating["score"]).chain([&part["database_specific"]["cvss"]]);
     let scored =
-        || list(&part["severity"]).iter().filter_map(|rating| Severity::of_vector(rating["score"].as_str()?)).max();
+        || scores.filter_map(Value::as_str).filter_map(|score| Severity::of_vector(score).or(score.parse().ok())).max();
     word("database_specific").or_else(|| word("ecosystem_specific")).or_else(scored)
+}
+
+/// RustSec's word that a crate is unmaintained names no flaw, so it must not count as an unrated one.
+fn notice_severity(entry: &Value) -> Option<Severity> {
+    matches!(entry["database_specific"]["informational"].as_str()?, "unmaintained" | "notice").then_some(Severity::Low)
+}
+
+/// The end that GitHub gives a range with no fix in the registry, in words and as a bound.
+fn last_known_end(entry: &Value) -> Option<(String, Bound<Version>)> {
+    let text = entry["database_specific"]["last_known_affected_version_range"].as_str()?.replace(' ', "");
+    let end = match text.strip_prefix("<=") {
+        Some(version) => Bound::Included(range::exact(version)?),
+        None => Bound::Excluded(range::floor(text.strip_prefix('<')?)?),
+    };
+    Some((format!(" {text}"), end))
 }
 
 impl Advisory {
@@ -217,8 +265,9 @@ impl Advisory {
                 }
             }
             if let Some((from, text)) = open {
-                self.range.add((Bound::Included(from), Bound::Unbounded));
-                spans.push(format!(">={text}"));
+                let (end_text, end) = last_known_end(entry).unwrap_or((String::new(), Bound::Unbounded));
+                self.range.add((Bound::Included(from), end));
+                spans.push(format!(">={text}{end_text}"));
             }
         }
         for version in list(&entry["versions"]).iter().filter_map(|version| range::exact(version.as_str()?)) {
@@ -234,8 +283,6 @@ impl Advisory {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn osv(entry: Value) -> Value {
@@ -290,8 +337,43 @@ mod tests {
             json!([record, withdrawn]).to_string(),
             format!("{withdrawn}\r\n{record}\r\n"),
             json!({"vulns": [record]}).to_string(),
+            format!("{{}}\n{record}"),
         ] {
             assert_eq!(read(&text).unwrap().about("time", None).count(), 1, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_range_with_no_fix_ends_at_the_last_version_known_to_be_affected() {
+        let ranges = json!([{"type": "ECOSYSTEM", "events": [{"introduced": "0"}]}]);
+        for (end, expected) in [("< 0.19.3", [true, false, false]), ("<= 0.19.3", [true, true, false])] {
+            let entry = json!({"ranges": ranges, "database_specific": {"last_known_affected_version_range": end}});
+            let advisories = read(osv(entry)).unwrap();
+            let affects =
+                |version| advisories.about("time", None).any(|hit| hit.affects(&range::exact(version).unwrap()));
+            assert_eq!(["0.19.2", "0.19.3", "0.20.0"].map(affects), expected);
+        }
+    }
+
+    #[test]
+    fn a_rating_is_taken_from_wherever_the_records_state_one() {
+        let four =
+            json!({"type": "CVSS_V4", "score": "CVSS:4.0/AV:N/AC:L/AT:N/PR:N/UI:N/VC:N/VI:N/VA:L/SC:N/SI:N/SA:N"});
+        let three = "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H";
+        let mut twin = osv(json!({"database_specific": {"severity": "MODERATE"}}));
+        (twin["id"], twin["aliases"]) = (json!("Y-1"), json!(["X-1"]));
+        for (records, expected) in [
+            (json!([osv(json!({"severity": [four]}))]), None),
+            (json!([osv(json!({"severity": [four], "database_specific": {"severity": "LOW"}}))]), Some(Severity::Low)),
+            (json!([osv(json!({"severity": [four, {"score": "medium"}]}))]), Some(Severity::Medium)),
+            (json!([osv(json!({"severity": [four]})), twin]), Some(Severity::Medium)),
+            (json!([osv(json!({"database_specific": {"cvss": three}}))]), Some(Severity::Critical)),
+            (json!([osv(json!({"database_specific": {"informational": "unmaintained"}}))]), Some(Severity::Low)),
+            (json!([osv(json!({"database_specific": {"informational": "unsound"}}))]), None),
+        ] {
+            let mut advisories = read(&records).unwrap();
+            advisories.share_ratings();
+            assert_eq!(advisories.about("time", None).next().unwrap().severity, expected, "{records}");
         }
     }
 

@@ -87,10 +87,26 @@ impl Inventory {
         inventory
     }
 
+    /// Whether `file` is a lock file that was read, or the manifest beside one that lists `package`.
+    /// The program then knows what is installed, whatever the model makes of that file.
+    pub fn settles(&self, file: &str, package: &str) -> bool {
+        let is_manifest = MANIFESTS.iter().any(|kind| Path::new(file).ends_with(kind.0));
+        self.sources.iter().filter(|source| source.is_lock).any(|lock| {
+            let is_beside =
+                is_manifest && ecosystem_of(file) == Some(lock.ecosystem) && folder_of(file) == folder_of(&lock.path);
+            lock.path == file || is_beside && lock.packages.iter().any(|(name, _)| name.eq_ignore_ascii_case(package))
+        })
+    }
+
     fn locks_above(&self, manifest: &str, ecosystem: Ecosystem, package: &(String, Version)) -> bool {
         let mut locks = self.sources.iter().filter(|source| source.is_lock && source.ecosystem == ecosystem);
         locks.any(|lock| lock.packages.contains(package) && Path::new(manifest).starts_with(folder_of(&lock.path)))
     }
+}
+
+/// `None` unless `file` is a lock file or a manifest.
+pub fn ecosystem_of(file: &str) -> Option<Ecosystem> {
+    LOCKS.iter().chain(MANIFESTS).find(|kind| Path::new(file).ends_with(kind.0)).map(|kind| kind.1)
 }
 
 pub fn folder_of(path: &str) -> &str {
@@ -135,13 +151,19 @@ fn npm_lock(text: &str) -> Result<Packages, String> {
 }
 
 /// Yarn 1's own syntax and the YAML of later versions, which lay an entry out alike.
+/// Some versions of npm rewrite the file with its keys in quotes.
 fn yarn_lock(text: &str) -> Result<Packages, String> {
     let (mut packages, mut name) = (Packages::new(), None);
     for (index, line) in text.lines().map(str::trim_end).enumerate() {
-        if let Some(version) = line.strip_prefix("  version").filter(|rest| rest.starts_with([' ', ':'])) {
+        let version = line.strip_prefix("  version").or_else(|| line.strip_prefix("  \"version\""));
+        if let Some(version) = version.filter(|rest| rest.starts_with([' ', ':'])) {
             packages.extend(name.and_then(|name| npm_package(name, version.trim_matches([':', ' ', '"']))));
-        } else if !line.is_empty() && !line.starts_with([' ', '#']) {
-            let specs = line.strip_suffix(':').ok_or_else(|| format!("line {} does not begin an entry", index + 1))?;
+        } else if !line.is_empty() && line != ":" && !line.starts_with([' ', '#']) {
+            // A key of over 1,024 characters follows `? `, and has its colon on the next line.
+            let specs = line
+                .strip_prefix("? ")
+                .or_else(|| line.strip_suffix(':'))
+                .ok_or_else(|| format!("line {} does not begin an entry", index + 1))?;
             let first = split_name(specs.split(',').next().unwrap_or_default().trim_matches('"'));
             let is_local = |range: &str| ["workspace:", "link:", "portal:"].iter().any(|kind| range.starts_with(kind));
             name = first.filter(|(_, range)| !is_local(range)).map(|(name, range)| {
@@ -153,23 +175,34 @@ fn yarn_lock(text: &str) -> Result<Packages, String> {
 }
 
 /// Keys are `/name/1.0.0_peer` up to version 5, `/name@1.0.0(peer)` in 6, and `name@1.0.0` from 9.
+/// A package from another registry or from a URL has that in its key, and its name and version in fields.
 fn pnpm_lock(text: &str) -> Result<Packages, String> {
     #[derive(Deserialize)]
     struct Lock {
         #[serde(rename = "lockfileVersion")]
         _version: IgnoredAny,
         #[serde(default)]
-        packages: BTreeMap<String, IgnoredAny>,
+        packages: BTreeMap<String, Entry>,
+    }
+    #[derive(Deserialize)]
+    struct Entry {
+        name: Option<String>,
+        version: Option<String>,
     }
     let options = serde_saphyr::options! { budget: None, with_snippet: false };
     let documents: Vec<Lock> =
         serde_saphyr::from_multiple_with_options(text, options).map_err(|error| error.to_string())?;
-    let package = |key: &String| {
+    let package = |(key, entry): (&String, &Entry)| {
         let key = key.trim_start_matches('/').split('(').next()?;
+        if let Some((name, version)) =
+            entry.name.as_deref().or(split_name(key).map(|(name, _)| name)).zip(entry.version.as_deref())
+        {
+            return npm_package(name, version);
+        }
         let by_slash = key.rsplit_once('/').and_then(|(name, rest)| npm_package(name, rest.split('_').next()?));
         by_slash.or_else(|| split_name(key).and_then(|(name, version)| npm_package(name, version)))
     };
-    Ok(documents.iter().flat_map(|lock| lock.packages.keys()).filter_map(package).collect())
+    Ok(documents.iter().flat_map(|lock| &lock.packages).filter_map(package).collect())
 }
 
 fn parse_toml(text: &str) -> Result<Value, String> {
@@ -241,6 +274,8 @@ mod tests {
             \"old@npm:b@^1\":\n  version: 1.5.0\n\n\"app@workspace:.\":\n  version: 0.0.0-use.local\n";
         assert_reads(yarn_lock, classic, "@s/a@1.0.0 b@1.5.0");
         assert_reads(yarn_lock, berry, "@s/a@1.0.0 b@1.5.0");
+        assert_reads(yarn_lock, "\"a@^1\":\n  \"integrity\" \"x\"\n  \"version\" \"1.0.0\"\n", "a@1.0.0");
+        assert_reads(yarn_lock, "? \"a@npm:^1, a@npm:~1.0\"\n:\n  version: 1.0.0\n", "a@1.0.0");
         assert_eq!(yarn_lock("a@1:\n<<<<<<< HEAD\n").unwrap_err(), "line 2 does not begin an entry");
     }
 
@@ -255,6 +290,13 @@ mod tests {
                 format!("lockfileVersion: {version}\n\npackages:\n\n  {scoped}:\n    dev: false\n\n  {plain}: {{}}\n");
             assert_reads(pnpm_lock, &text, "@s/a@1.0.0 b_c@2.0.0");
         }
+    }
+
+    #[test]
+    fn a_pnpm_package_from_a_mirror_or_a_url_keeps_its_name() {
+        let text = "lockfileVersion: 5.4\npackages:\n  mirror.example/a/1.0.0:\n    name: a\n    version: 1.0.0\n  \
+            b@https://example.com/b.tgz:\n    version: 2.0.0\n  file:c:\n    name: c\n    version: 1.0\n";
+        assert_reads(pnpm_lock, text, "a@1.0.0 b@2.0.0");
     }
 
     #[test]

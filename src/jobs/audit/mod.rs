@@ -55,6 +55,10 @@ impl Job for Audit {
 
     async fn run(self, mut launch: Launch) -> Result<Receipt, LaunchError> {
         let path = self.advisories.ok_or_else(|| LaunchError::Usage("audit needs --advisories PATH".to_owned()))?;
+        let is_answered = |receipt: &Receipt| !receipt.is_error || receipt.terminal_reason == "job_failed";
+        if launch.words.is_none() && launch.state.receipt.as_ref().is_some_and(is_answered) {
+            launch.waive_credential();
+        }
         launch.client()?;
         let advisories = Arc::new(Advisories::load(&path).map_err(LaunchError::failed)?);
         let inventory = Inventory::take(&launch.workspace);
@@ -70,8 +74,12 @@ impl Job for Audit {
         let run = launch.open(agent)?;
 
         let answered = consult(&run, task(&inventory, &audit), words).await.and_then(|answer| {
-            run.runtime
-                .record(audit.merge(answer, &advisories).into_iter().map(|words| Event::notice(Level::Warning, words)))
+            run.runtime.record(
+                audit
+                    .merge(answer, &inventory, &advisories)
+                    .into_iter()
+                    .map(|words| Event::notice(Level::Warning, words)),
+            )
         });
         // With no answer and no match there is nothing to show: an empty table would pass for a clean audit.
         let report = match answered.is_ok() || !audit.findings.is_empty() {

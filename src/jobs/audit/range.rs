@@ -24,6 +24,24 @@ impl Range {
     pub fn contains(&self, version: &Version) -> bool {
         self.0.iter().any(|intervals| intervals.iter().all(|interval| interval.contains(version)))
     }
+
+    /// Whether some version lies in both.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        // Intervals share a point if none of them starts after another has ended.
+        let precedes = |start: &Bound<Version>, end: &Bound<Version>| match (start, end) {
+            (Bound::Unbounded, _) | (_, Bound::Unbounded) => true,
+            (Bound::Included(start), Bound::Included(end)) => start <= end,
+            (Bound::Included(start) | Bound::Excluded(start), Bound::Included(end) | Bound::Excluded(end)) => {
+                start < end
+            }
+        };
+        self.0.iter().any(|ours| {
+            other.0.iter().any(|theirs| {
+                let all = || ours.iter().chain(theirs);
+                all().all(|(start, _)| all().all(|(_, end)| precedes(start, end)))
+            })
+        })
+    }
 }
 
 impl FromStr for Range {
@@ -163,6 +181,20 @@ mod tests {
                     assert_eq!(parsed.contains(&exact(version).unwrap()), expected, "{version} in {range}");
                 }
             }
+        }
+    }
+
+    #[test]
+    fn ranges_overlap_only_where_they_share_a_version() {
+        for (one, other, expected) in [
+            ("^4.17.0", "<4.17.21", true),
+            ("^4.17.21", "<4.17.21", false),
+            ("^4.17.21", "<=4.17.21", true),
+            ("^5", "<4 || >=6.0.0", false),
+            ("^3 || ^5", ">=5.1.0 <5.2.0", true),
+        ] {
+            let [one, other] = [one, other].map(|text| text.parse::<Range>().unwrap());
+            assert_eq!([one.overlaps(&other), other.overlaps(&one)], [expected; 2], "{one:?} {other:?}");
         }
     }
 

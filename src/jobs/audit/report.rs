@@ -5,13 +5,12 @@ use std::cmp::Reverse;
 use std::path::Path;
 
 use schemars::JsonSchema;
-use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use super::Severity;
 use super::advisories::{Advisories, Advisory};
-use super::locks::{Inventory, folder_of};
-use super::range::exact;
+use super::locks::{Inventory, ecosystem_of, folder_of};
+use super::range::{Range, exact};
 use crate::workspace::text::{count, head};
 
 /// What `--fail-on` takes an advisory with no rating for, unless the model rates it higher.
@@ -39,6 +38,22 @@ struct Claim {
     /// The path of the file that names this version.
     manifest: String,
     severity: Severity,
+}
+
+impl Claim {
+    fn file(&self) -> &str {
+        self.manifest.trim_start_matches("./")
+    }
+
+    /// The versions it stands for. `None` may be any, as for a tag or a URL.
+    fn versions(&self) -> Option<Range> {
+        // In a Cargo.toml, `1.2` allows 1.3.
+        let is_caret = Path::new(self.file()).ends_with("Cargo.toml")
+            && self.installed.starts_with(|c: char| c.is_ascii_digit())
+            && self.installed.ends_with(|c: char| c.is_ascii_digit())
+            && exact(&self.installed).is_none();
+        format!("{}{}", if is_caret { "^" } else { "" }, self.installed).parse().ok()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -80,10 +95,11 @@ impl Finding {
 
     /// The model may name the manifest where the program names the lock file beside or above it,
     /// and then the manifest's range for the locked version.
-    fn is(&self, claim: &Claim, version: Option<&Version>) -> bool {
+    fn is(&self, claim: &Claim, versions: Option<&Range>) -> bool {
         self.package.eq_ignore_ascii_case(claim.package.trim())
-            && version.is_none_or(|version| exact(&self.installed).as_ref() == Some(version))
-            && Path::new(claim.manifest.trim_start_matches("./")).starts_with(folder_of(&self.manifest))
+            && (self.installed == claim.installed
+                || versions.is_none_or(|versions| exact(&self.installed).is_some_and(|its| versions.contains(&its))))
+            && Path::new(claim.file()).starts_with(folder_of(&self.manifest))
     }
 }
 
@@ -115,15 +131,22 @@ impl AuditReport {
     }
 
     /// Adds the model's answer. Gives a warning for each way in which it disagrees with the advisories.
-    pub fn merge(&mut self, answer: Answer, advisories: &Advisories) -> Vec<String> {
+    pub fn merge(&mut self, answer: Answer, inventory: &Inventory, advisories: &Advisories) -> Vec<String> {
         let mut warnings = Vec::new();
         let mut mentioned = vec![false; self.findings.len()];
         for claim in &answer.findings {
-            let version = exact(&claim.installed);
-            if !self.findings.iter().any(|finding| finding.is(claim, version.as_ref())) {
+            let versions = claim.versions();
+            if !self.findings.iter().any(|finding| finding.is(claim, versions.as_ref())) {
+                if inventory.settles(claim.file(), claim.package.trim()) {
+                    warnings.push(format!(
+                        "left out {} {}, which the model reported and the lock file does not bear out",
+                        claim.package, claim.installed
+                    ));
+                    continue;
+                }
                 let hits = advisories
-                    .about(&claim.package, None)
-                    .filter(|hit| version.as_ref().is_none_or(|version| hit.affects(version)));
+                    .about(&claim.package, ecosystem_of(claim.file()))
+                    .filter(|hit| versions.as_ref().is_none_or(|versions| hit.affects_any(versions)));
                 self.findings.extend(
                     hits.map(|hit| {
                         Finding::new(hit, &claim.package, &claim.installed, &claim.manifest, FoundBy::Model)
@@ -138,7 +161,7 @@ impl AuditReport {
                 mentioned.resize(self.findings.len(), true);
             }
             for (finding, mentioned) in self.findings.iter_mut().zip(&mut mentioned) {
-                if finding.is(claim, version.as_ref()) {
+                if finding.is(claim, versions.as_ref()) {
                     *mentioned = true;
                     if !finding.rated {
                         finding.severity = claim.severity;
