@@ -64,6 +64,10 @@ impl BatchBody {
         Ok(true)
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     fn reader(mut self) -> io::Result<impl Read + Send> {
         self.file.rewind()?;
         Ok(self.file.chain(CLOSING))

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::api::Model;
+use crate::api::{CacheTtl, Model, Money};
 use crate::workspace::Redactor;
 use crate::workspace::media::{Media, MediaError};
 use crate::workspace::text::tokens_in;
@@ -29,6 +29,16 @@ pub enum DocumentError {
     Media(#[from] MediaError),
     #[error("it has changed since this session began")]
     Changed,
+    #[error("it is a link that leads out of the repository; name it as an input to have it read")]
+    Escapes,
+}
+
+/// What one token costs to write to the cache for `ttl`, in a prompt of `prompt_tokens`.
+pub fn cache_write_price(model: &Model, ttl: CacheTtl, prompt_tokens: u64) -> Option<Money> {
+    model.price(prompt_tokens).map(|price| match ttl {
+        CacheTtl::FiveMinutes => price.cache_write_5m,
+        CacheTtl::OneHour => price.cache_write_1h,
+    })
 }
 
 pub enum Document {

@@ -6,17 +6,20 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use super::journal::{Entry, Journal, Submission};
-use super::rows::{Outcome, Rows};
+use super::rows::{Outcome, Rows, is_the_inputs_fault};
 use crate::agent::Runtime;
 use crate::api::{ApiError, Backoff, Batch, BatchBody, BatchLimits, BatchOutcome, Client, Money, Reply, Request};
+use crate::jobs::document::cache_write_price;
 use crate::session::{Bill, Event, Failure, Level, Purpose, Stop, System};
-use crate::workspace::text::count;
+use crate::workspace::text::{count, tokens_in};
 
 const MAX_ATTEMPTS: usize = 3;
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// A batch whose creation was cut off has this long to show up in the list.
 const TIME_TO_APPEAR: SignedDuration = SignedDuration::from_secs(120);
+/// That time starts once the batch is sent, and a slow line is allowed for.
+const SLOW_BYTES_PER_SECOND: usize = 50_000;
 /// How far the API's clock may be from this machine's.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(24);
 
@@ -46,11 +49,14 @@ pub async fn run(rows: &Rows<'_>, batch_size: Option<usize>, waits: bool) -> Res
     }
 }
 
-/// For the prompt and for the reply, at the batch price.
+/// For the prompt and for the reply, at the batch price. Requests run side by side, so each may write the cache.
 fn most_it_costs(request: &Request, prompt_tokens: u64) -> (Money, Money) {
     let half = |price: Money, tokens| Money(price.times(tokens).0 / 2);
-    let price = request.model.price(prompt_tokens);
-    price.map(|price| (half(price.input, prompt_tokens), half(price.output, request.max_tokens))).unwrap_or_default()
+    let prices =
+        request.model.price(prompt_tokens).zip(cache_write_price(&request.model, request.cache_ttl, prompt_tokens));
+    let Some((price, written)) = prices else { return Default::default() };
+    let premium = half(written.less(price.input), tokens_in(request.system.len()));
+    (half(price.input, prompt_tokens) + premium, half(price.output, request.max_tokens))
 }
 
 enum Submitted {
@@ -164,12 +170,17 @@ impl Batches<'_> {
 
     /// The one call that is never simply tried again.
     async fn create(&self, submission: Submission, body: BatchBody) -> Result<Result<(), ApiError>, Stop> {
-        let after =
-            self.runtime.retrying(|| self.client.batches(None)).await??.data.into_iter().next().map(|batch| batch.id);
+        let newest =
+            self.runtime.retrying(|| self.client.batches(None)).await?.map_err(|error| match error.status() {
+                Some(404) => Stop::failed(format!("this endpoint has no Message Batches ({error}); leave out --batch")),
+                _ => error.into(),
+            })?;
+        let after = newest.data.into_iter().next().map(|batch| batch.id);
         let (key, size) = (submission.key.clone(), count(submission.rows.len(), "request"));
         self.runtime.record([Event::note(Entry::Submitting(Submission {
             at: Timestamp::now(),
             after,
+            bytes: body.bytes(),
             ..submission
         }))])?;
         match self.runtime.unless_halted(self.client.create_batch(body)).await? {
@@ -196,7 +207,8 @@ impl Batches<'_> {
                 ),
             )
         };
-        let has_had_time = Timestamp::now().duration_since(submission.at) >= TIME_TO_APPEAR;
+        let time_to_send = SignedDuration::from_secs((submission.bytes / SLOW_BYTES_PER_SECOND) as i64);
+        let has_had_time = Timestamp::now().duration_since(submission.at) >= time_to_send + TIME_TO_APPEAR;
         let mut running = Vec::new();
         for batch in self.runtime.retrying(|| self.lookalikes(submission)).await?.map_err(unknown)? {
             let first_result = || async { self.client.batch_results(&batch.id).await?.next().await };
@@ -267,7 +279,7 @@ impl Batches<'_> {
                     Some((self.rows.outcome_of(&message), Some(self.bill(message, &submission.model))))
                 }
                 BatchOutcome::Errored { error } => match ApiError::from_event(&error) {
-                    error if error.category() == "invalid_request" => Some((Outcome::Error(error.to_string()), None)),
+                    error if is_the_inputs_fault(&error) => Some((Outcome::Error(error.to_string()), None)),
                     error => given_up(&error),
                 },
                 BatchOutcome::Canceled => given_up(&"the request was cancelled"),

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::Model;
 use crate::jobs::document::{Document, DocumentError};
+use crate::workspace::Workspace;
 use crate::workspace::text::digest;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,13 +17,16 @@ pub struct Input {
     path: String,
     /// Empty if the file could not be read.
     digest: String,
+    /// A link in one of the repository's folders that leads out of it. Only naming such a link has it read.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    escapes: bool,
 }
 
 impl Input {
     /// Each of `paths` that is not a folder, and the files under those that are, hidden ones aside, by name.
     /// Relative paths start at `folder`.
-    pub fn list(paths: &[PathBuf], folder: &Path, root: &Path) -> Vec<Self> {
-        let mut inputs = Vec::new();
+    pub fn list(paths: &[PathBuf], folder: &Path, workspace: &Workspace) -> Vec<Self> {
+        let (mut inputs, root) = (Vec::new(), workspace.root());
         for given in paths {
             let start = folder.join(given);
             for entry in ignore::WalkBuilder::new(&start)
@@ -32,12 +36,16 @@ impl Input {
                 .build()
             {
                 let path = match entry {
-                    Ok(entry) if entry.path().is_dir() => continue,
+                    // A link to a folder is not followed. It fails its row rather than vanish.
+                    Ok(entry) if entry.path().is_dir() && (entry.depth() == 0 || !entry.path_is_symlink()) => continue,
                     Ok(entry) => entry.into_path(),
                     Err(ignore::Error::WithPath { path, .. }) => path,
                     Err(_) => start.clone(),
                 };
                 let beneath = path.strip_prefix(&start).unwrap_or(&path);
+                let escapes =
+                    path.is_symlink() && workspace.resolve(&start).is_ok() && workspace.resolve(&path).is_err();
+                let bytes = (!escapes).then(|| Document::bytes(&path, Document::MAX_INLINE_BYTES).ok()).flatten();
                 inputs.push(Self {
                     name: given
                         .components()
@@ -46,17 +54,24 @@ impl Input {
                         .to_string_lossy()
                         .into_owned(),
                     path: path.strip_prefix(root).unwrap_or(&path).to_string_lossy().into_owned(),
-                    digest: Document::bytes(&path, Document::MAX_INLINE_BYTES)
-                        .map(|bytes| digest(&bytes))
-                        .unwrap_or_default(),
+                    digest: bytes.map(|bytes| digest(&bytes)).unwrap_or_default(),
+                    escapes,
                 });
             }
         }
         inputs
     }
 
-    /// The digest must still match. A log can name any path, and this keeps it to files that its writer could read.
+    /// Whether loading it would read a file outside the repository.
+    pub fn is_outside(&self, workspace: &Workspace) -> bool {
+        !self.escapes && workspace.resolve(&self.path).is_err()
+    }
+
+    /// The digest must still match.
     pub fn load(&self, root: &Path, model: &Model) -> Result<Document, DocumentError> {
+        if self.escapes {
+            return Err(DocumentError::Escapes);
+        }
         let bytes = Document::bytes(&root.join(&self.path), Document::MAX_INLINE_BYTES)?;
         if digest(&bytes) != self.digest {
             return Err(DocumentError::Changed);

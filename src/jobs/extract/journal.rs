@@ -17,7 +17,10 @@ pub struct Submission {
     pub rows: Vec<usize>,
     /// The most that it can cost.
     pub most_usd: Money,
+    /// When it began to be sent.
     pub at: Timestamp,
+    #[serde(default)]
+    pub bytes: usize,
     /// The account's newest batch just before, if it had any.
     pub after: Option<String>,
 }

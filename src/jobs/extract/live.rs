@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use futures_util::{StreamExt, stream};
 
-use super::rows::{Outcome, Rows};
+use super::rows::{Outcome, Rows, is_the_inputs_fault};
 use crate::api::StopReason;
 use crate::session::{PromptSize, Purpose, Stop};
 
@@ -42,7 +42,7 @@ async fn extract(rows: &Rows<'_>, row: usize) -> Result<bool, Stop> {
             return Err(runtime.halt_at_budget());
         }
         Ok(paid) => rows.settle(row, rows.outcome_of(&paid.reply), Some(paid.bill(Purpose::Job))).map(|()| true),
-        Err(error) if error.category() == "invalid_request" => {
+        Err(error) if is_the_inputs_fault(&error) => {
             rows.settle(row, Outcome::Error(error.to_string()), None).map(|()| false)
         }
         // Any other error is no fault of this input's, and would fail the rest as well.

@@ -97,11 +97,15 @@ impl Job for Extract {
         false
     }
 
-    async fn run(self, launch: Launch) -> Result<Receipt, LaunchError> {
+    async fn run(self, mut launch: Launch) -> Result<Receipt, LaunchError> {
         let logged = launch.state.notes::<Plan>().next();
         let is_new = logged.is_none();
         let uses_batches = self.batch || !Journal::of(&launch.state).is_empty();
         self.check_usage(&launch, is_new, uses_batches)?;
+        let has_every_row = logged.as_ref().is_some_and(|plan| rows::without_a_row(&launch.state, plan).is_empty());
+        if has_every_row && Journal::of(&launch.state).outstanding.is_empty() {
+            launch.waive_credential();
+        }
         launch.client()?;
         let plan = self.plan(&launch, logged)?;
         let schema = Schema::new(plan.schema.clone()).map_err(LaunchError::Usage)?;
@@ -144,7 +148,7 @@ impl Extract {
     /// The logged plan, if this invocation asks for nothing else, or a new one.
     fn plan(&self, launch: &Launch, logged: Option<Plan>) -> Result<Plan, LaunchError> {
         let schema = self.schema.clone().unwrap_or_default();
-        let inputs = || Input::list(&self.inputs, &launch.folder, launch.workspace.root());
+        let inputs = || Input::list(&self.inputs, &launch.folder, &launch.workspace);
         let Some(logged) = logged else {
             let plan = Plan { schema, inputs: inputs() };
             return if plan.inputs.is_empty() {
@@ -160,6 +164,14 @@ impl Extract {
         {
             let problem = "this session began with other inputs, instructions or schema; start a new one for these";
             return Err(LaunchError::Usage(problem.to_owned()));
+        }
+        // With no inputs from a flag or a grant, the plan is only the log's word.
+        let is_outside = |input: &&Input| self.inputs.is_empty() && input.is_outside(&launch.workspace);
+        if let Some(input) = rows::without_a_row(&launch.state, &logged).into_iter().find(is_outside) {
+            return Err(LaunchError::Usage(format!(
+                "this session began elsewhere, and {} is outside the repository; give its inputs again",
+                input.name
+            )));
         }
         Ok(logged)
     }

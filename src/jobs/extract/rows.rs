@@ -1,15 +1,17 @@
 //! One row for each input: what it asks, how a reply becomes it, and its way to the log and the output.
 
+use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Plan;
+use super::inputs::Input;
 use super::table::{Format, Table};
 use crate::agent::{Run, Schema};
-use crate::api::{Message, Reply, Request, Role, StopReason};
-use crate::session::{Event, Stop, System};
+use crate::api::{ApiError, Message, Reply, Request, Role, StopReason};
+use crate::session::{Event, State, Stop, System};
 use crate::workspace::text::{abridge, parse_json};
 
 /// A note in the log. Once it is there, its input is never sent again.
@@ -26,6 +28,18 @@ pub enum Outcome {
     /// As JSON text, which takes a fraction of the memory of its tree.
     Record(String),
     Error(String),
+}
+
+/// The inputs of `plan` that the log has no outcome for.
+pub fn without_a_row<'p>(state: &State, plan: &'p Plan) -> Vec<&'p Input> {
+    let settled: HashSet<usize> = state.notes().map(|Row { row, .. }| row).collect();
+    plan.inputs.iter().enumerate().filter(|(row, _)| !settled.contains(row)).map(|(_, input)| input).collect()
+}
+
+/// Whether `error` fails one row for good. An account with no money left is also told that its request is invalid.
+pub fn is_the_inputs_fault(error: &ApiError) -> bool {
+    let words = error.to_string();
+    error.category() == "invalid_request" && !["credit balance", "usage limit"].iter().any(|sign| words.contains(sign))
 }
 
 pub struct Rows<'r> {
@@ -96,10 +110,10 @@ impl<'r> Rows<'r> {
             Ok(document) => document,
             Err(error) => return self.settle(row, Outcome::Error(error.to_string()), None).map(|()| None),
         };
+        request.format = self.schema.for_api.clone();
         let tokens = request.prompt_tokens() + document.tokens();
         request.messages.push(Message::new(Role::User, &[document.block(&services.redactor)]));
         request.max_tokens = self.max_tokens.min(request.model.max_output);
-        request.format = self.schema.for_api.clone();
         // No other request repeats this document, so writing it to the cache would only cost more.
         request.cache_history = false;
         Ok(Some((request, tokens)))

@@ -195,3 +195,33 @@ fn a_log_of_the_first_format_is_collected() {
         "billed as the model it was sent to: {output:?}"
     );
 }
+
+#[test]
+fn a_large_submission_is_given_the_time_that_sending_it_may_have_taken() {
+    let repo = invoices(1);
+    let api = killed_while_submitting(&repo, false);
+    age_the_submission(&repo);
+    let size = regex::Regex::new(r#""bytes":\d+"#).unwrap();
+    repo.put(LOG, size.replace(&repo.read(LOG), r#""bytes":250000000"#).as_ref());
+
+    let waiting = repo.almanac(&api, &["extract", "--resume=k", "--no-wait"]).succeeded();
+
+    assert!(waiting.stderr.contains("so as not to pay twice") && api.batch_sizes().is_empty(), "{waiting:?}");
+}
+
+#[test]
+fn the_estimate_allows_for_every_request_writing_the_cache() {
+    let (instructions, api) = ("Read with care. ".repeat(1500), FakeApi::new(reads));
+    let capped = |ttl| {
+        let flags = ["--batch", "--max-tokens=10", "--max-budget-usd=0.13", "--instructions", &instructions, ttl];
+        invoices(10).almanac(&api, &extract(&flags))
+    };
+    capped("--cache-ttl=5m").succeeded();
+    capped("--cache-ttl=1h").exited(3);
+}
+
+#[test]
+fn a_gateway_without_batches_is_named_as_the_cause() {
+    let api = FakeApi::script([]).before_call(|_| Some(Reply::error(404, "not_found_error")));
+    assert!(invoices(1).almanac(&api, &extract(&BATCH)).exited(1).stderr.contains("has no Message Batches"));
+}

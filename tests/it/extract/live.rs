@@ -153,3 +153,62 @@ fn wrong_usage_is_named_and_touches_nothing() {
     }
     assert!(!repo.path(".almanac").exists());
 }
+
+#[test]
+fn only_a_finished_extraction_is_printed_again_without_a_key() {
+    for flags in [&["--session-id=k"][..], &["--session-id=k", "--batch"]] {
+        let (repo, api) = (invoices(2), FakeApi::new(reads));
+        repo.almanac(&api, &extract(&[flags, &["--max-turns=1"]].concat())).exited(3);
+        assert!(repo.offline(&["--resume", "k"]).exited(1).stderr.contains("ANTHROPIC_API_KEY is required"));
+        let first = repo.almanac(&api, &["--resume", "k", "--max-turns=9"]).succeeded();
+
+        let again = repo.offline(&["--resume", "k"]).succeeded();
+
+        assert_every_row_matches(&again, 2);
+        assert_eq!(receipt(&again), receipt(&first));
+    }
+}
+
+#[test]
+fn an_account_out_of_credit_fails_no_row() {
+    let repo = invoices(3);
+    let api = FakeApi::new(|request| match request.index {
+        1 => Reply::error(400, "invalid_request_error")
+            .message("Your credit balance is too low to access the Anthropic API."),
+        _ => reads(request),
+    });
+    assert_every_row_matches(&repo.almanac(&api, &extract(&["--concurrency=1", "--session-id=k"])).exited(1), 1);
+    assert_every_row_matches(&repo.almanac(&api, &["--resume", "k"]).succeeded(), 3);
+}
+
+#[test]
+fn a_log_alone_cannot_have_a_file_outside_the_repository_sent() {
+    let repo = invoices(0);
+    let outside = repo.put(repo.outside("private.txt"), "Invoice 0");
+    let api =
+        FakeApi::new(|request| if request.index < 2 { Reply::error(402, "billing_error") } else { reads(request) });
+    let arguments = ["extract", "--schema=schema.json", outside.to_str().unwrap(), "--session-id=k"];
+    repo.almanac(&api, &arguments).exited(1);
+    repo.almanac(&api, &["--resume", "k"]).exited(1);
+    std::fs::remove_dir_all(repo.home.join(".local/state/almanac/grants")).unwrap();
+
+    assert!(repo.almanac(&api, &["--resume", "k"]).exited(2).stderr.contains("outside the repository"));
+    assert_eq!(api.requests().len(), 2);
+    repo.almanac(&api, &arguments).succeeded();
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_in_a_folder_is_read_only_if_it_stays_inside_and_never_vanishes() {
+    let (repo, api) = (invoices(1), FakeApi::new(reads));
+    let link = |target: &std::path::Path, name| std::os::unix::fs::symlink(target, repo.path(name)).unwrap();
+    link(&repo.path("in/0000.txt"), "in/a-inside");
+    link(&repo.put(repo.outside("private.txt"), "Invoice 7"), "in/b-outside");
+    link(&repo.path("in"), "in/c-folder");
+
+    let rows = repo.almanac(&api, &extract(&["in/b-outside"])).exited(1).records();
+
+    let numbers: Vec<_> = rows.iter().map(|row| row["record"]["number"].as_u64()).collect();
+    assert_eq!(numbers, [Some(0), Some(0), None, None, Some(7)]);
+    assert!(rows[2]["error"].as_str().unwrap().contains("leads out of the repository"), "{rows:?}");
+}
