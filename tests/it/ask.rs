@@ -243,3 +243,46 @@ fn a_log_and_an_upload_of_the_first_format_are_understood() {
     repo.almanac(&api, &["ask", "Again?", "--doc=blank.pdf", "--upload"]).succeeded();
     assert_eq!(api.calls()[2], "GET /v1/files/file_fixture");
 }
+
+#[test]
+fn a_question_that_was_stopped_before_it_was_sent_is_resumed() {
+    let (repo, api) = (Repo::new(), FakeApi::new(|_| on_page_12()));
+    repo.put("lease.pdf", pdf(12, 0));
+    repo.put("annex.pdf", pdf(90, 0));
+    let ask = |more: &[&str]| repo.almanac(&api, &[&["ask", "--session-id=k"], more].concat());
+
+    // The cap would cover a five-minute cache entry, but not this one.
+    ask(&["How long?", "--doc=lease.pdf", "--cache-ttl=1h", "--max-budget-usd=0.20"]).exited(3);
+    repo.almanac(&api, &["--resume", "k", "--max-budget-usd=1"]).succeeded();
+    ask(&["And the annex?", "--doc=annex.pdf"]).exited(3);
+    repo.almanac(&api, &["--resume", "k", "--max-budget-usd=9"]).succeeded();
+
+    assert_eq!([api.request(0).last_text(), api.request(1).last_text()], ["How long?", "And the annex?"]);
+    assert_eq!(titles(&api.request(1)), ["lease.pdf", "annex.pdf"]);
+}
+
+#[test]
+fn the_limits_count_the_documents_of_earlier_questions() {
+    let (repo, api) = (Repo::new(), FakeApi::new(|_| on_page_12()));
+    for (name, pages) in [("a.pdf", 60), ("b.pdf", 41), ("c.pdf", 40)] {
+        repo.put(name, pdf(pages, 0));
+    }
+    repo.almanac(&api, &["ask", "One?", "--doc=a.pdf", "--model=claude-haiku-4-5"]).succeeded();
+
+    assert!(repo.almanac(&api, &["ask", "-c", "Two?", "--doc=b.pdf"]).exited(1).stderr.contains("101 pages in all"));
+    repo.almanac(&api, &["ask", "-c", "Two?", "--doc=a.pdf", "--doc=c.pdf"]).succeeded();
+}
+
+#[test]
+fn a_log_alone_cannot_have_a_file_outside_the_repository_uploaded() {
+    let (repo, api) = (Repo::new(), FakeApi::new(|_| on_page_12()));
+    let outside = repo.put(repo.outside("private.pdf"), pdf(12, 0));
+    let doc = format!("--doc={}", outside.display());
+    repo.almanac(&api, &["ask", "How long?", "--upload", &doc]).succeeded();
+    std::fs::remove_dir_all(repo.home.join(".local/state/almanac")).unwrap();
+    api.advance(Duration::from_hours(8 * 24));
+
+    assert!(repo.almanac(&api, &["ask", "-c", "And?"]).exited(1).stderr.contains("outside the repository"));
+    assert_eq!(uploads(&api), 1);
+    repo.almanac(&api, &["ask", "-c", &doc]).succeeded();
+}

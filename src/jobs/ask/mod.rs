@@ -10,10 +10,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use self::sources::Source;
+use self::sources::{Size, Source};
+use super::document::cache_write_price;
 use super::launch::{Defaults, Job, Launch, LaunchError, absolute_path, json_argument};
 use crate::agent::{Run, Schema};
-use crate::api::{Role, text_block};
+use crate::api::{Request, Role, text_block};
 use crate::session::{Event, Level, Receipt, Report, State, Stop};
 use crate::workspace::Workspace;
 use crate::workspace::text::count;
@@ -42,6 +43,18 @@ pub struct Ask {
 #[derive(Serialize, Deserialize)]
 struct OfDocuments {
     of_documents: usize,
+    /// Of the documents that came with this question.
+    #[serde(default)]
+    sizes: Vec<Size>,
+}
+
+/// A note in the log, made before any upload or check of the cap, so that a resume can still put the question.
+#[derive(Serialize, Deserialize)]
+struct Asked {
+    asked: String,
+    /// How many questions the conversation held then.
+    after: usize,
+    brings_documents: bool,
 }
 
 impl Job for Ask {
@@ -54,24 +67,32 @@ impl Job for Ask {
     }
 
     async fn run(self, mut launch: Launch) -> Result<Receipt, LaunchError> {
-        let question = launch.words.take();
+        let unsent = launch.state.notes::<Asked>().last().filter(|asked| asked.after == launch.state.prompts.len());
+        let brings_documents = !launch.has_task()
+            || launch.changed_arguments.iter().any(|name| name == "docs")
+            || unsent.as_ref().is_some_and(|asked| asked.brings_documents);
+        let question = launch.words.take().or(unsent.map(|asked| asked.asked));
         if question.is_none() && !launch.has_task() {
             return Err(LaunchError::Usage("ask needs a question".to_owned()));
         }
         launch.client()?;
         let schema = self.json_schema.clone().map(Schema::new).transpose().map_err(LaunchError::Usage)?;
         let sources = match &question {
-            Some(question) => self.sources(&launch, question)?,
+            Some(question) => self.sources(&launch, question, brings_documents)?,
             None => Vec::new(),
         };
         let mut agent = launch.agent(Self::NAME, PROMPT.to_owned(), &[], Vec::new())?;
         agent.caches = !self.no_cache;
+        let asked = question.as_ref().map(|question| {
+            let asked = launch.redactor.redact(question).into_owned();
+            Event::note(Asked { asked, after: launch.state.prompts.len(), brings_documents })
+        });
         let run = launch.open(agent)?;
         let answered = async {
             let of_documents = self.docs.len();
-            run.runtime
-                .record((of_documents > 0 && !sources.is_empty()).then(|| Event::note(OfDocuments { of_documents })))?;
-            answer(&run, question, sources, schema).await
+            let note = || Event::note(OfDocuments { of_documents, sizes: sources.iter().map(Source::size).collect() });
+            run.runtime.record((of_documents > 0 && !sources.is_empty()).then(note).into_iter().chain(asked))?;
+            answer(&run, question, sources, schema, &self.docs).await
         };
         Ok(match answered.await {
             Ok(report) => run.finish(None, report),
@@ -82,12 +103,17 @@ impl Job for Ask {
 
 impl Ask {
     /// What to send with `question`. A follow-up reads no document again.
-    fn sources(&self, launch: &Launch, question: &str) -> Result<Vec<Source>, LaunchError> {
+    fn sources(&self, launch: &Launch, question: &str, brings_documents: bool) -> Result<Vec<Source>, LaunchError> {
         let (workspace, model) = (&launch.workspace, &launch.settings.model);
         // `docs` alone cannot tell: a log from elsewhere has lost the paths that lie outside the repository.
         let is_of_wiki = self.docs.is_empty() && launch.state.notes::<OfDocuments>().next().is_none();
-        if !self.docs.is_empty() && (!launch.has_task() || launch.changed_arguments.iter().any(|name| name == "docs")) {
-            return Source::files(&self.docs, self.upload, workspace.root(), model);
+        if !self.docs.is_empty() && brings_documents {
+            let notes = launch.state.notes::<OfDocuments>().filter(|_| launch.has_task());
+            let held = notes.flat_map(|note| note.sizes).collect();
+            return Source::files(&self.docs, self.upload, workspace.root(), model, held);
+        }
+        if !is_of_wiki && !launch.has_task() {
+            return Err(LaunchError::Usage("this session began elsewhere; give its --doc files again".to_owned()));
         }
         let pages = if is_of_wiki { Source::pages(workspace, question)? } else { Vec::new() };
         if pages.is_empty() && !launch.has_task() {
@@ -104,9 +130,10 @@ async fn answer(
     question: Option<String>,
     sources: Vec<Source>,
     schema: Option<Schema>,
+    docs: &[PathBuf],
 ) -> Result<Report, Stop> {
     if question.is_some() || run.runtime.session().state.main.ended_by.is_none() {
-        uploads::renew(&run.runtime).await?;
+        uploads::renew(&run.runtime, docs).await?;
     }
     if let Some(question) = question {
         put(run, question, sources).await?;
@@ -133,7 +160,8 @@ async fn put(run: &Run, question: String, sources: Vec<Source>) -> Result<(), St
         }
     }
     // The loop sizes a prompt by its bytes, which say little of a PDF and nothing of an upload.
-    let cost = run.request(Vec::new()).model.price(unmeasured).map(|price| price.cache_write_5m.times(unmeasured));
+    let Request { model, cache_ttl, .. } = run.request(Vec::new());
+    let cost = cache_write_price(&model, cache_ttl, unmeasured).map(|price| price.times(unmeasured));
     let spent = run.runtime.session().state.capped_spending();
     if cost.zip(run.runtime.services.limits.dollars).is_some_and(|(cost, cap)| spent + cost > cap) {
         return Err(run.runtime.halt_at_budget());

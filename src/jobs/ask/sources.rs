@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::uploads;
@@ -28,8 +29,23 @@ pub struct Source {
     upload: Option<PathBuf>,
 }
 
+/// What a document takes of a request's limits.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Size {
+    title: String,
+    pages: usize,
+    inline_bytes: usize,
+}
+
 impl Source {
-    pub fn files(paths: &[PathBuf], uploads: bool, root: &Path, model: &Model) -> Result<Vec<Self>, LaunchError> {
+    /// `held` are the documents that the conversation has already, since every request repeats them.
+    pub fn files(
+        paths: &[PathBuf],
+        uploads: bool,
+        root: &Path,
+        model: &Model,
+        mut held: Vec<Size>,
+    ) -> Result<Vec<Self>, LaunchError> {
         let load = |path: &PathBuf| {
             let title = Document::title(path, root);
             let refused =
@@ -49,8 +65,23 @@ impl Source {
             Ok(Self { title, document, upload })
         };
         let sources = paths.iter().map(load).collect::<Result<Vec<_>, _>>()?;
-        check_totals(&sources, model).map_err(LaunchError::Failed)?;
+        held.sort();
+        held.dedup();
+        let mut sizes: Vec<Size> = sources.iter().map(Self::size).collect();
+        held.retain(|size| !sizes.contains(size));
+        sizes.append(&mut held);
+        check_totals(&sizes, model).map_err(LaunchError::Failed)?;
         Ok(sources)
+    }
+
+    pub fn size(&self) -> Size {
+        let (pages, inline_bytes) = match &self.document {
+            Document::Media(Media::Pdf { pages }, _) if self.upload.is_some() => (*pages, 0),
+            Document::Media(Media::Pdf { pages }, bytes) => (*pages, bytes.len().div_ceil(3) * 4),
+            Document::Text(text) => (0, json!(text).to_string().len()),
+            Document::Media(Media::Image { .. }, _) => (0, 0),
+        };
+        Size { title: self.title.clone(), pages, inline_bytes }
     }
 
     /// Empty if the wiki is large and nothing in it matches.
@@ -98,18 +129,9 @@ impl Source {
 
 const TOO_LARGE: &str = "A request holds 32 MB, with PDFs in base64; --upload sends them through the Files API instead";
 
-fn check_totals(sources: &[Source], model: &Model) -> Result<(), String> {
-    let (mut all_pages, mut inline_bytes) = (0, 0);
-    for source in sources {
-        match &source.document {
-            Document::Media(Media::Pdf { pages }, bytes) => {
-                all_pages += pages;
-                inline_bytes += if source.upload.is_some() { 0 } else { bytes.len().div_ceil(3) * 4 };
-            }
-            Document::Text(text) => inline_bytes += json!(text).to_string().len(),
-            Document::Media(Media::Image { .. }, _) => {}
-        }
-    }
+fn check_totals(sizes: &[Size], model: &Model) -> Result<(), String> {
+    let total = |part: fn(&Size) -> usize| sizes.iter().map(part).fold(0, usize::saturating_add);
+    let (all_pages, inline_bytes) = (total(|size| size.pages), total(|size| size.inline_bytes));
     let most = Document::max_pages(model);
     if all_pages > most {
         return Err(format!("the PDFs have {all_pages} pages in all, and {} takes at most {most}", model.id));

@@ -49,7 +49,8 @@ pub async fn file_id(runtime: &Runtime, path: &std::path::Path, bytes: &[u8]) ->
 }
 
 /// Uploads again each file in the history that has expired, and puts its new ID there.
-pub async fn renew(runtime: &Runtime) -> Result<(), Stop> {
+/// `docs` are the files that the user has named.
+pub async fn renew(runtime: &Runtime, docs: &[PathBuf]) -> Result<(), Stop> {
     let uploads: Vec<Upload> = runtime.session().state.notes().collect();
     for upload in uploads {
         let is_it =
@@ -58,8 +59,15 @@ pub async fn renew(runtime: &Runtime) -> Result<(), Stop> {
         if !is_in_use || runtime.retrying(|| runtime.services.client.has_file(&upload.file_id)).await?? {
             continue;
         }
-        // A log can name any path. The digest keeps it to a file that its writer could read.
+        // A log can name any path, so one outside the repository needs the user's word, or an earlier upload from here.
         let path = runtime.services.workspace.root().join(&upload.path);
+        let was_uploaded = memo_path(runtime, &upload.digest).is_some_and(|memo| memo.exists());
+        if runtime.services.workspace.resolve(&path).is_err() && !docs.contains(&path) && !was_uploaded {
+            return Err(Stop::failed(format!(
+                "the upload of {} has expired, and it is outside the repository; give it again with --doc",
+                upload.path
+            )));
+        }
         let bytes =
             Document::bytes(&path, Document::MAX_UPLOAD_BYTES).ok().filter(|bytes| digest(bytes) == upload.digest);
         let gone = || {
