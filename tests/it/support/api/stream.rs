@@ -10,6 +10,8 @@ use super::prompt::{list, string};
 use super::reply::{Body, Fault, Reply};
 
 const DELTA_CHARS: usize = 40;
+/// For one block. More only slow down the tests that stream thousands of replies.
+const MAX_DELTAS: usize = 8;
 const PING_INTERVAL: Duration = Duration::from_millis(25);
 
 pub fn send(connection: &mut Connection, mut reply: Reply, streamed: bool) -> io::Result<()> {
@@ -123,7 +125,10 @@ fn in_pieces(block: &Value, cut: bool) -> (Value, Vec<Value>) {
 
 fn appended(kind: &str, field: &str, text: &str) -> Vec<Value> {
     let chars: Vec<char> = text.chars().collect();
-    chars.chunks(DELTA_CHARS).map(|piece| json!({"type": kind, field: String::from_iter(piece)})).collect()
+    chars
+        .chunks(DELTA_CHARS.max(chars.len().div_ceil(MAX_DELTAS)))
+        .map(|piece| json!({"type": kind, field: String::from_iter(piece)}))
+        .collect()
 }
 
 fn encode(events: &[Value], end: &str) -> Vec<u8> {
