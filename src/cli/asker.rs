@@ -37,8 +37,44 @@ fn ask(question: &Question) -> std::io::Result<bool> {
         format!("\n  {}: {}", print::one_line(name), shown.trim_end().replace('\n', "\n  | "))
     };
     let fields: String = question.input.as_object().into_iter().flatten().map(field).collect();
+    #[cfg(unix)]
+    discard_typed_lines(KEYBOARD.as_ref())?;
     print::err(&format!("{} needs permission ({}){fields}\nAllow it? [y/N]", question.tool, question.reason));
     let mut answer = String::new();
     keyboard.read_line(&mut answer)?;
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// A line typed before the question was shown is no answer to it.
+#[cfg(unix)]
+fn discard_typed_lines(keyboard: &std::path::Path) -> std::io::Result<()> {
+    use rustix::fs::{Mode, OFlags};
+
+    let mut typed = std::fs::File::from(rustix::fs::open(
+        keyboard,
+        OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC,
+        Mode::empty(),
+    )?);
+    // It ends in an error once nothing more is waiting.
+    let _ = std::io::Read::read_to_end(&mut typed, &mut Vec::new());
+    Ok(())
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_yes_typed_ahead_is_not_the_answer() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("keyboard");
+        assert!(std::process::Command::new("mkfifo").arg(&path).status().unwrap().success());
+        let mut keyboard = std::fs::OpenOptions::new().read(true).write(true).open(&path).unwrap();
+        keyboard.write_all(b"y\ny\n").unwrap();
+        discard_typed_lines(&path).unwrap();
+        keyboard.write_all(b"n\n").unwrap();
+        assert_eq!(BufReader::new(keyboard).lines().next().unwrap().unwrap(), "n");
+    }
 }

@@ -158,9 +158,11 @@ impl Policy {
             return Decision::Deny(format!("the rule {rule} forbids it"));
         }
         let by_rule = || self.ask.restricting(tool, input, access).map(|rule| format!("the rule {rule} asks first"));
+        // A repository may add ask rules, so one must not turn the mode's denial into a question.
+        let by_mode = self.by_mode(access);
         let decision = by_hook
-            .or_else(|| by_rule().map(Decision::Ask))
-            .or_else(|| self.by_mode(access))
+            .or_else(|| by_rule().filter(|_| !matches!(by_mode, Some(Decision::Deny(_)))).map(Decision::Ask))
+            .or(by_mode)
             .unwrap_or_else(|| self.by_allow_rules(tool, access));
         match decision {
             Decision::Ask(reason) if self.mode == Mode::DontAsk => Decision::Deny(reason),

@@ -213,3 +213,10 @@ fn the_write_scope_holds_in_every_mode() {
     let places = Policy::new(spec, &bench.workspace).unwrap().writable_places(&bench.workspace);
     assert_eq!(places, ["pages", "topics.yaml"].map(|name| bench.workspace.root().join(name)));
 }
+
+#[test]
+fn an_ask_rule_does_not_reopen_what_plan_mode_denies() {
+    let spec = || PolicySpec { mode: Mode::Plan, ask: split_rules("Edit Read"), ..PolicySpec::default() };
+    assert!(matches!(Bench::new().decide(spec(), "Write", "a"), Decision::Deny(_)));
+    assert!(matches!(Bench::new().decide(spec(), "Read", "a"), Decision::Ask(_)));
+}

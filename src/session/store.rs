@@ -66,12 +66,18 @@ pub fn read_file(path: &Path) -> Result<Contents, LogError> {
 }
 
 pub fn ignore_logs(workspace: &Workspace) -> io::Result<()> {
+    // Git does not follow such a link, and the rule would be added to some other file.
+    if workspace.root().join(IGNORE_FILE).is_symlink() {
+        return Err(io::Error::other("it is a link"));
+    }
     let file = workspace.resolve(IGNORE_FILE)?;
     let mut rules = match file.read(1 << 20) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
         other => other?,
     };
-    if text::decode(&rules).lines().any(|line| line.trim_end() == IGNORE_RULE) {
+    // The last rule that matches wins, so ours must follow every exception.
+    let is_final = |line: &&str| !line.starts_with('!');
+    if text::decode(&rules).lines().rev().take_while(is_final).any(|line| line.trim_end() == IGNORE_RULE) {
         return Ok(());
     }
     if rules.last().is_some_and(|byte| *byte != b'\n') {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::num::NonZeroU32;
+use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -10,7 +11,7 @@ use serde::de::IgnoredAny;
 use super::options::{Options, Wait, typed};
 use crate::api::{CacheTtl, Effort, ModelSpec, Money};
 use crate::policy::{Hooks, Mode};
-use crate::workspace::{Workspace, home, text};
+use crate::workspace::{RepoPath, Workspace, home, text};
 
 pub const REPOSITORY_FILE: &str = ".almanac/config.toml";
 const MAX_BYTES: u64 = 256 << 10;
@@ -68,7 +69,7 @@ impl Config {
     }
 
     pub fn of_repository(workspace: &Workspace) -> Result<Self, String> {
-        let file = workspace.resolve(REPOSITORY_FILE).map_err(io::Error::from).and_then(|path| path.open());
+        let file = settings_file(workspace, REPOSITORY_FILE).and_then(|path| path.open());
         Self::read(file, REPOSITORY_FILE)
     }
 
@@ -100,6 +101,16 @@ impl Config {
             max_budget_usd: self.max_budget_usd,
             timeout: self.timeout,
         }
+    }
+}
+
+/// A file of the repository's settings. A link must lead to a file of the same kind, or it could get `.env`
+/// sent as a prompt or quoted in an error.
+pub fn settings_file(workspace: &Workspace, name: &str) -> io::Result<RepoPath> {
+    let path = workspace.resolve(name)?;
+    match path.absolute().extension() == Path::new(name).extension() {
+        true => Ok(path),
+        false => Err(io::Error::other(format!("it is a link to {path}, which is another kind of file"))),
     }
 }
 

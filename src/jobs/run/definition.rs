@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::team;
 use crate::api::Effort;
+use crate::jobs::launch::config::settings_file;
 use crate::jobs::launch::typed;
 use crate::policy::{Mode, split_rules};
 use crate::wiki::Frontmatter;
@@ -88,7 +89,7 @@ impl Definition {
             return Err(format!("--agent takes a name, such as `triage` for {FOLDER}/triage.md"));
         }
         let path = format!("{FOLDER}/{}.md", name.trim_end_matches(".md"));
-        let bytes = workspace.resolve(&path).map_err(Into::into).and_then(|file| file.read(MAX_FILE_BYTES));
+        let bytes = settings_file(workspace, &path).and_then(|file| file.read(MAX_FILE_BYTES));
         let bytes = bytes.map_err(|error| match error.kind() {
             ErrorKind::NotFound => format!("there is no agent `{name}`; define it in {path} or with --agents"),
             _ => format!("cannot read {path}: {error}"),

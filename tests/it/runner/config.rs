@@ -79,3 +79,19 @@ fn a_config_in_the_first_format_is_read_whole() {
     assert_eq!((api.request(0).model(), output.succeeded().stderr.as_str()), ("house-model", ""));
     assert_eq!(result["modelUsage"]["house-model"]["contextWindow"], 300_000);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_link_gets_no_other_kind_of_file_sent_quoted_or_changed() {
+    for (name, up) in [("config.toml", ".."), (".gitignore", ".."), ("agents/a.md", "../..")] {
+        let repo = Repo::new();
+        repo.put(".env", "PRIVATE words\n");
+        let link = repo.path(".almanac").join(name);
+        repo.put(".almanac/agents/a.md", "You help.");
+        std::fs::remove_file(&link).ok();
+        std::os::unix::fs::symlink(format!("{up}/.env"), link).unwrap();
+        let output = repo.almanac(&FakeApi::script([]), &["run", "Go.", "--agent", "a"]);
+        assert!(output.stderr.contains("it is a link") && !output.stderr.contains("PRIVATE"), "{output:?}");
+        assert_eq!(repo.read(".env"), "PRIVATE words\n");
+    }
+}

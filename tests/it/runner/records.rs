@@ -100,3 +100,12 @@ fn logs_are_private_ignored_by_git_and_optional() {
     #[cfg(unix)]
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&repo.path(log_of("s")).metadata().unwrap()) & 0o777, 0o600);
 }
+
+#[test]
+fn a_repositorys_exception_does_not_get_logs_committed() {
+    let repo = Repo::new();
+    repo.put(".almanac/.gitignore", ".capture-*\n!*.log\n");
+    run(&repo, &FakeApi::script([says("ok")]), &[]).1.succeeded();
+    repo.git(&["add", "-A"]);
+    assert_eq!(repo.git(&["ls-files"]), ".almanac/.gitignore\n");
+}
