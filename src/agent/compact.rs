@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use super::step::compaction_is_futile;
 use super::turn::Thread;
 use crate::api::{ApiError, Message, Request, Role, StopReason, text_block};
-use crate::session::{CompactMetadata, Failure, PromptSize, Purpose, Stop, System, without_thinking};
+use crate::session::{
+    CompactMetadata, Failure, PromptSize, Purpose, Stop, System, without_pending_server_calls, without_thinking,
+};
 use crate::workspace::text::abridge;
 
 const PROMPT: &str = include_str!("../../prompts/compact.md");
@@ -24,24 +26,31 @@ impl Thread<'_> {
             return Err(too_long(cause));
         }
         let pre_tokens = self.prompt_tokens();
-        let (mut history, mut asked) =
-            self.with(|conversation| (conversation.messages.clone(), conversation.asked.clone()));
+        let (mut history, mut asked) = self
+            .with(|conversation| (without_pending_server_calls(&conversation.messages), conversation.asked.clone()));
         let mut excess = overflow.and_then(ApiError::prompt_overflow);
+        // Forbidding tools or dropping the format loses the cached history. So the model is first only asked
+        // to call none, unless it is held to a format or has a tool that the API would run unasked.
+        let has_format = self.agent.schema.as_ref().is_some_and(|schema| schema.for_api.is_some());
+        let mut from_cache = !has_format && self.agent.server_tools.is_empty();
         for _ in 0..MAX_ATTEMPTS {
             let size = match excess {
                 Some(fitting) => {
                     history = shrink(&history, fitting.unwrap_or(0.8) * HEADROOM);
+                    from_cache = false;
                     None
                 }
-                None => {
-                    self.measured_size().map(|size| PromptSize { tokens: size.tokens + PROMPT.len() as u64, ..size })
-                }
+                None => self.measured_size().map(|size| PromptSize {
+                    tokens: size.tokens + PROMPT.len() as u64,
+                    cached: if from_cache { size.cached } else { 0 },
+                }),
             };
             let messages = history.iter().cloned().chain([Message::new(Role::User, &[text_block(PROMPT)])]).collect();
-            // The same system prompt, tools and history as the last request, so that it is read from cache.
-            let request = self.request(messages);
-            let max_tokens = SUMMARY_TOKENS.min(request.max_tokens);
-            let request = Request { max_tokens, format: None, forbid_tools: true, ..request };
+            let mut request = self.request(messages);
+            if !from_cache {
+                let max_tokens = SUMMARY_TOKENS.min(request.max_tokens);
+                request = Request { max_tokens, format: None, forbid_tools: true, cache_history: false, ..request };
+            }
             let paid = match self.runtime.request(request, size, self.parent).await? {
                 Ok(paid) => paid,
                 Err(error) if error.rejects_thinking() || error.prompt_overflow().is_some() => {
@@ -56,6 +65,11 @@ impl Thread<'_> {
                 Some(StopReason::MaxTokens) if paid.shortened => {
                     self.runtime.record([bill])?;
                     return Err(self.runtime.halt_at_budget());
+                }
+                Some(StopReason::ToolUse) if from_cache => {
+                    self.runtime.record([bill])?;
+                    from_cache = false;
+                    continue;
                 }
                 Some(StopReason::EndTurn | StopReason::MaxTokens) if !summary.is_empty() => {
                     asked.push(text_block(format!(

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Runtime;
 use super::budget::Reservation;
-use crate::api::{ApiError, Assembler, Backoff, Reply, Request};
+use crate::api::{ApiError, Assembler, Backoff, Message, Money, Reply, Request, Role, Usage};
 use crate::session::{Bill, Event, Level, PromptSize, Purpose, Stop, System};
 
 const RETRIES_BEFORE_FALLBACK: u32 = 2;
@@ -41,11 +41,20 @@ impl Attempt<'_> {
         Bill {
             purpose: Purpose::Lost,
             charges: reply.charges(&self.request.model, &self.runtime.services.models, self.request.cache_ttl),
+            unreported: None,
             stop_reason: reply.stop_reason.clone(),
             duration_ms: self.began.elapsed().as_millis() as u64,
             request_id: self.assembler.request_id.clone(),
             parent_tool_use_id: self.parent.map(str::to_owned),
         }
+    }
+
+    /// The API counts output only at a reply's end, and charges for it either way.
+    fn unreported(&self, part: &Reply) -> Option<Money> {
+        let usage = Usage::from_wire(&part.usage, self.request.cache_ttl);
+        let arrived = Message::new(Role::Assistant, &part.content).tokens().min(self.request.max_tokens);
+        let price = self.request.model.price(usage.prompt_tokens())?;
+        Some(price.output.times(arrived.checked_sub(usage.output_tokens)?))
     }
 
     async fn send(mut self) -> Result<(Reply, Bill), ApiError> {
@@ -69,8 +78,9 @@ impl Drop for Attempt<'_> {
         if !self.completed
             && let Some(part) = self.assembler.so_far()
         {
+            let bill = Bill { unreported: self.unreported(&part), ..self.bill(&part) };
             // A failure to record halts the run by itself.
-            let _ = self.runtime.record([System::Bill(Box::new(self.bill(&part))).into()]);
+            let _ = self.runtime.record([System::Bill(Box::new(bill)).into()]);
         }
     }
 }

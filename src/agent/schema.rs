@@ -88,6 +88,10 @@ impl Lowering<'_> {
         self.nodes += 1;
         let fields = schema.as_object().filter(|_| depth <= MAX_DEPTH && self.nodes <= MAX_NODES)?;
         if let Some(reference) = fields.get("$ref") {
+            // The API would forbid the properties that these add to the reference's own.
+            if ["properties", "required", "allOf", "anyOf", "oneOf"].iter().any(|key| fields.contains_key(*key)) {
+                return None;
+            }
             return self.lower(self.root.pointer(reference.as_str()?.strip_prefix('#')?)?, depth + 1);
         }
         let mut lowered = Map::new();

@@ -43,7 +43,7 @@ pub fn next(conversation: &Conversation, gauges: &Gauges) -> Step {
     let turns_left = gauges.max_turns.saturating_sub(gauges.turns);
     let near_a_cap = turns_left <= (gauges.max_turns / 10).max(2) || gauges.cap_share >= NEARLY_ALL;
     let overflowed = conversation.ended_by == Some(StopReason::ModelContextWindowExceeded);
-    let may_interject = conversation.has_replies() && !model_spoke_last;
+    let may_interject = conversation.has_replies() && !model_spoke_last && !conversation.server_is_working;
     match &conversation.ended_by {
         Some(
             StopReason::EndTurn | StopReason::StopSequence | StopReason::ToolUse | StopReason::SchemaEnforcementFailed,

@@ -1,5 +1,6 @@
 //! The loop, for the main agent and for subagents alike.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
@@ -151,27 +152,36 @@ impl Thread<'_> {
     async fn call(&self, calls: &[Call]) -> Result<(), Stop> {
         let cx = self.context();
         let together = calls.iter().take_while(|call| !self.agent.tools.runs_alone(call, &cx)).count();
-        let running: Vec<_> = calls[..together.max(1)].iter().map(|call| self.call_one(call, &cx)).collect();
+        let running = calls[..together.max(1)].iter().enumerate().map(|(index, call)| self.call_one(index, call, &cx));
+        let running: Vec<_> = running.collect();
+        // Results are logged in the order of their calls. Those that finish early wait here, and outlive a halt.
+        let mut early = BTreeMap::new();
         let work = async {
-            let mut results = stream::iter(running).buffered(MAX_PARALLEL_CALLS);
-            while let Some((call, result)) = results.next().await {
-                self.record_result(call, result)?;
+            let (mut results, mut next) = (stream::iter(running).buffer_unordered(MAX_PARALLEL_CALLS), 0);
+            while let Some((index, result)) = results.next().await {
+                early.insert(index, result);
+                while let Some(result) = early.remove(&next) {
+                    self.record_result(&calls[next], result)?;
+                    next += 1;
+                }
             }
             Ok(())
         };
         let outcome = self.runtime.unless_halted(work).await.flatten();
+        let kept = early.into_iter().try_for_each(|(index, result)| self.record_result(&calls[index], result));
+        let outcome = outcome.and(kept);
         if let Err(stop) = &outcome {
             self.abandon_calls(&stop.to_string())?;
         }
         outcome
     }
 
-    async fn call_one<'c>(&self, call: &'c Call, cx: &Context) -> (&'c Call, CallResult) {
+    async fn call_one(&self, index: usize, call: &Call, cx: &Context) -> (usize, CallResult) {
         if call.input.get(INVALID_INPUT).is_some() {
             let content = vec![text_block("The input was not a JSON object, so nothing ran. Send the call again.")];
-            return (call, CallResult { content, is_error: true, denied: false, stamp: None, halt: None });
+            return (index, CallResult { content, is_error: true, denied: false, stamp: None, halt: None });
         }
-        (call, self.agent.tools.run(call, &Context { call_id: call.id.clone(), ..cx.clone() }).await)
+        (index, self.agent.tools.run(call, &Context { call_id: call.id.clone(), ..cx.clone() }).await)
     }
 
     fn record_result(&self, call: &Call, result: CallResult) -> Result<(), Stop> {

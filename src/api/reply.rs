@@ -9,6 +9,8 @@ use crate::workspace::text::parse_json;
 
 /// The only key of a tool call's input when the model wrote something other than a JSON object.
 pub const INVALID_INPUT: &str = "INVALID_JSON";
+/// JSON is read back to a depth of 128, and a log puts its own levels around an input.
+const MAX_INPUT_DEPTH: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -102,7 +104,9 @@ impl Reply {
                 kind => !kind.is_empty(),
             };
             if keep && block["type"] == "tool_use" {
-                block["input"] = as_object(block["input"].take());
+                let input = as_object(block["input"].take());
+                let fits = depth(&input) <= MAX_INPUT_DEPTH;
+                block["input"] = if fits { input } else { json!({INVALID_INPUT: input.to_string()}) };
                 let id = block["id"].as_str().unwrap_or_default().to_owned();
                 if id.is_empty() || !ids.insert(id) {
                     block["id"] = format!("toolu_{}", uuid::Uuid::new_v4().simple()).into();
@@ -123,5 +127,13 @@ fn as_object(input: Value) -> Value {
             parse_json::<Map<String, Value>>(&text).map_or_else(|_| json!({INVALID_INPUT: text}), Value::Object)
         }
         other => json!({INVALID_INPUT: other.to_string()}),
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => 0,
     }
 }

@@ -29,6 +29,8 @@ pub struct Conversation {
     /// How often the closing check has handed problems back.
     pub checks: u32,
     pub told_to_wrap_up: bool,
+    /// Whether the last reply left a call that the API has yet to run. It takes no text until it has.
+    pub server_is_working: bool,
     /// Compactions in a row with at most one turn between them.
     pub futile_compactions: u32,
     compacted_at_turn: Option<u32>,
@@ -69,6 +71,9 @@ impl Conversation {
     pub(super) fn prompt(&mut self, origin: Origin, content: Vec<Value>) {
         if origin == Origin::Task {
             *self = Self::default();
+        }
+        if std::mem::take(&mut self.server_is_working) {
+            self.replace_history(without_pending_server_calls(&self.messages));
         }
         self.answer_goes_on =
             origin == Origin::Cut && self.messages.last().is_some_and(|last| last.role == Role::Assistant);
@@ -111,6 +116,7 @@ impl Conversation {
             added: 0,
         });
         if !blocks.is_empty() {
+            self.server_is_working = blocks.iter().any(|block| is_pending(block, &blocks));
             self.messages.push(Message::new(Role::Assistant, &blocks));
         }
     }
@@ -176,5 +182,22 @@ pub fn without_thinking(messages: &[Message]) -> Vec<Message> {
         let content: Vec<Block> = message.content.iter().filter(|block| !block.is_thinking()).cloned().collect();
         push(&mut kept, Message { role: message.role, content: content.into() });
     }
+    kept
+}
+
+fn is_pending(block: &Value, reply: &[Value]) -> bool {
+    block["type"] == "server_tool_use" && reply.iter().all(|other| other["tool_use_id"] != block["id"])
+}
+
+/// The history without the calls of its last reply that the API has yet to run, so that text may follow it.
+pub fn without_pending_server_calls(messages: &[Message]) -> Vec<Message> {
+    let Some(last) = messages.iter().rposition(|message| message.role == Role::Assistant) else {
+        return messages.to_vec();
+    };
+    let reply: Vec<Value> = messages[last].content.iter().map(Block::value).collect();
+    let settled: Vec<Value> = reply.iter().filter(|block| !is_pending(block, &reply)).cloned().collect();
+    let mut kept = messages[..last].to_vec();
+    push(&mut kept, Message::new(Role::Assistant, &settled));
+    messages[last + 1..].iter().for_each(|message| push(&mut kept, message.clone()));
     kept
 }

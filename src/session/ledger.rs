@@ -12,6 +12,7 @@ pub struct Ledger {
     pub main_usage: Usage,
     pub turns: u32,
     pub api_ms: u64,
+    unreported: Money,
 }
 
 #[derive(Default)]
@@ -26,6 +27,7 @@ impl Ledger {
         let is_turn = bill.parent_tool_use_id.is_none() && matches!(bill.purpose, Purpose::Turn | Purpose::Job);
         self.turns += u32::from(is_turn);
         self.api_ms = self.api_ms.saturating_add(bill.duration_ms);
+        self.unreported = self.unreported + bill.unreported.unwrap_or_default();
         for charge in &bill.charges {
             let total = self.models.entry(charge.model.clone()).or_default();
             total.usage.add(&charge.usage);
@@ -40,6 +42,11 @@ impl Ledger {
     /// The cost of the requests that have a price.
     pub fn spent(&self) -> Money {
         self.models.values().map(|total| total.cost).sum()
+    }
+
+    /// That, and what replies that broke off may have cost besides.
+    pub fn spent_at_most(&self) -> Money {
+        self.spent() + self.unreported
     }
 
     /// The whole cost, or `None` if any request has no price.

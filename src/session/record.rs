@@ -182,6 +182,10 @@ pub enum Origin {
 pub struct Bill {
     pub purpose: Purpose,
     pub charges: Vec<Charge>,
+    /// An estimate of the output that arrived before a reply broke off, which its usage does not show.
+    /// It counts against the cap, and not in the cost.
+    #[serde(default, rename = "unreported_usd", skip_serializing_if = "Option::is_none")]
+    pub unreported: Option<crate::api::Money>,
     pub stop_reason: Option<StopReason>,
     pub duration_ms: u64,
     pub request_id: Option<String>,

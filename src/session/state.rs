@@ -45,7 +45,7 @@ impl State {
 
     /// Dollars that count against the cap.
     pub fn capped_spending(&self) -> Money {
-        self.ledger.spent().less(self.caps_from.0)
+        self.ledger.spent_at_most().less(self.caps_from.0)
     }
 
     /// Turns that count against the cap.
@@ -71,7 +71,9 @@ impl State {
                 self.thread(parent_tool_use_id).receive(message.content)
             }
             Event::User { message, parent_tool_use_id, file } => {
-                if let Some(call) = self.thread(parent_tool_use_id.clone()).answer_call(&message["content"][0]) {
+                let answered = self.thread(parent_tool_use_id.clone()).answer_call(&message["content"][0]);
+                // Some servers number calls by conversation, so a subagent's may have the ID of the call that began it.
+                if let Some(call) = answered.filter(|_| parent_tool_use_id.is_none()) {
                     self.subagents.remove(&call.id);
                 }
                 if let Some(file) = file {
@@ -87,7 +89,7 @@ impl State {
         match system {
             System::Init(init) => {
                 if init.renews_caps {
-                    self.caps_from = (self.ledger.spent(), self.ledger.turns);
+                    self.caps_from = (self.ledger.spent_at_most(), self.ledger.turns);
                 }
                 self.main.reopen(init.renews_caps);
                 self.job = init.job;

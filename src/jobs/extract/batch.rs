@@ -306,6 +306,7 @@ impl Batches<'_> {
         let services = &self.runtime.services;
         let charges = reply.charges(&services.models.get(model), &services.models, services.cache_ttl);
         let bill = Bill {
+            unreported: None,
             purpose: Purpose::Job,
             charges,
             stop_reason: reply.stop_reason,

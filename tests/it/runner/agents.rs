@@ -87,3 +87,18 @@ fn a_paused_search_is_sent_back_as_it_is_and_each_search_is_billed() {
     assert_eq!(result["result"], "Twice a day.");
     assert_dollars(&result["total_cost_usd"], 0.04);
 }
+
+#[test]
+fn no_text_follows_a_search_that_the_api_has_yet_to_run() {
+    let search =
+        json!({"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {"query": "tides"}});
+    let glob = json!({"type": "tool_use", "id": "toolu_1", "name": "Glob", "input": {"pattern": "*"}});
+    let api = FakeApi::script([Reply::of([search.clone(), glob]), says("ok")]);
+    run(&Repo::new(), &api, &["--tools", "WebSearch,Glob", "--max-turns", "3"]).1.succeeded();
+    assert!(api.request(1).contains("srvtoolu_1") && !api.request(1).contains("close to its limit"));
+
+    let (repo, api) = (Repo::new(), FakeApi::script([Reply::of([search]).stop("pause_turn"), says("ok")]));
+    run(&repo, &api, &["--tools", "WebSearch", "--max-turns", "1"]).1.exited(3);
+    repo.almanac(&api, &["--continue", "Never mind."]).succeeded();
+    assert!(api.request(1).contains("Never mind.") && !api.request(1).contains("srvtoolu_1"));
+}

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{assert_dollars, reads, run};
-use crate::support::{FakeApi, Reply, Repo, Request, calls, says, text, thinking, tool_use};
+use crate::support::{FakeApi, Fault, Reply, Repo, Request, calls, says, text, thinking, tool_use};
 
 /// A model that writes 20,000 tokens a turn if `max_tokens` lets it.
 fn spendthrift(request: &Request) -> Reply {
@@ -127,4 +127,13 @@ fn effort_and_thinking_follow_the_models_own_rules() {
         [sent(0), sent(1), sent(2)],
         [(json!("xhigh"), json!(null)), (json!("high"), json!("adaptive")), (json!(null), json!("enabled"))]
     );
+}
+
+#[test]
+fn output_that_arrived_before_a_stream_broke_counts_against_the_cap() {
+    let long = || Reply::of([text(&"word ".repeat(9000)), text("and")]).fault(Fault::Cut);
+    let api = FakeApi::script([long(), says("ok")]);
+    let (result, _) = run(&Repo::new(), &api, &["--max-budget-usd", "0.2"]);
+    assert!(api.request(1).body["max_tokens"].as_u64() < Some(5000));
+    assert!(result["total_cost_usd"].as_f64() < Some(0.05));
 }

@@ -6,7 +6,7 @@ use super::{reads, run};
 use crate::support::{FakeApi, Reply, Repo, Request, says, thinking, tool_use};
 
 fn asks_for_a_summary(request: &Request) -> bool {
-    request.body["tool_choice"]["type"] == "none"
+    request.last_text().contains("replaced by a summary")
 }
 
 fn repo_with_a_long_file() -> Repo {
@@ -77,4 +77,22 @@ fn a_reply_that_runs_into_the_window_is_dropped_and_the_history_compacted() {
     ]);
     assert_eq!(run(&Repo::new(), &api, &[]).0["result"], "done");
     assert!(asks_for_a_summary(&api.request(2)) && !api.request(2).contains("HALF"));
+}
+
+#[test]
+fn the_summary_reads_the_history_from_cache_and_tools_are_forbidden_only_if_one_is_called() {
+    let overflows = says("HALF").stop("model_context_window_exceeded");
+    let api = FakeApi::script([reads("long.txt"), overflows, reads("long.txt"), says("SUMMARY-TEXT"), says("done")]);
+    assert_eq!(run(&repo_with_a_long_file(), &api, &[]).0["result"], "done");
+    let (asked, forced) = (api.request(2), api.request(3));
+    assert!(
+        asks_for_a_summary(&asked) && asked.usage["cache_read_input_tokens"].as_u64() > Some(5000),
+        "{}",
+        asked.usage
+    );
+    assert_eq!(
+        (&forced.body["tool_choice"]["type"], &forced.usage["cache_creation_input_tokens"]),
+        (&json!("none"), &json!(0))
+    );
+    assert!(api.request(4).contains("SUMMARY-TEXT"));
 }

@@ -204,3 +204,11 @@ fn permissions_are_remembered_on_this_machine_but_never_taken_from_a_log() {
     assert!(!stranger.path("theirs.txt").exists() && !api.request(0).tools().contains(&"web_fetch"));
     assert!(output.stderr.contains("began elsewhere"));
 }
+
+#[test]
+fn tool_input_nested_too_deeply_leaves_a_log_that_opens() {
+    let deep = (0..123).fold(json!({}), |inner, _| json!({"a": inner}));
+    let (repo, api) = (Repo::new(), FakeApi::script([calls("Glob", deep), says("ok"), says("more")]));
+    run(&repo, &api, &[]).1.succeeded();
+    repo.almanac(&api, &["--continue", "And?"]).succeeded();
+}

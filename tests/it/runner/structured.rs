@@ -44,3 +44,12 @@ fn a_bad_schema_is_wrong_usage_and_costs_nothing() {
         assert!(!repo.path(".almanac").exists());
     }
 }
+
+#[test]
+fn a_reference_with_properties_beside_it_is_not_narrowed_to_the_reference() {
+    let schema = r##"{"$defs": {"base": {"type": "object", "properties": {"a": {"type": "integer"}}}},
+        "$ref": "#/$defs/base", "properties": {"b": {"type": "integer"}}, "required": ["b"]}"##;
+    let api = FakeApi::script([says(r#"{"a": 1, "b": 2}"#)]);
+    run(&Repo::new(), &api, &["--json-schema", schema]).1.succeeded();
+    assert!(api.request(0).body["output_config"]["format"].is_null());
+}

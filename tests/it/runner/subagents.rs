@@ -70,3 +70,45 @@ fn an_unknown_subagent_is_an_error_that_names_the_known_ones() {
     run(&Repo::new(), &api, &["--agents", AGENTS]).1.succeeded();
     assert!(api.request(1).tool_results()[0].text.contains("general-purpose, scout"));
 }
+
+#[test]
+fn a_subagents_call_may_have_the_id_of_the_call_that_began_it() {
+    let first =
+        |name: &str, input| Reply::of([json!({"type": "tool_use", "id": "call_0", "name": name, "input": input})]);
+    let api = FakeApi::script([
+        first("Agent", json!({"description": "d", "prompt": "Look."})),
+        first("Glob", json!({"pattern": "*"})),
+        says("REPORT"),
+        says("ok"),
+    ]);
+    run(&Repo::new(), &api, &[]).1.succeeded();
+    assert_eq!(api.request(3).tool_results()[0].text, "REPORT");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_report_that_is_in_outlives_a_stop_that_comes_before_an_earlier_one() {
+    use std::io::{BufRead, BufReader};
+
+    use super::{start, wait};
+
+    let api = FakeApi::new(|request| match (request.tools().contains(&"Agent"), request.turn()) {
+        (true, 0) => {
+            Reply::of(["SLOW", "QUICK"].map(|name| tool_use("Agent", json!({"description": "d", "prompt": name}))))
+        }
+        (true, _) => says("ok"),
+        (false, _) if request.contains("QUICK") => says("REPORT"),
+        (false, _) => Reply::error(429, "rate_limit_error").header("retry-after", "100"),
+    });
+    let repo = Repo::new();
+    let mut child =
+        start(&mut repo.online(&api, &["run", "Go.", "--session-id", "s", "--output-format", "stream-json"]));
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().contains("REPORT")));
+    Output::of(repo.program("sh").args(["-c", &format!("kill {}", child.id())])).succeeded();
+    wait(child).exited(143);
+
+    repo.almanac(&api, &["--resume", "s"]).succeeded();
+    let results = api.requests().last().unwrap().tool_results();
+    assert!(results.iter().any(|result| !result.is_error && result.text == "REPORT"), "{results:?}");
+}
