@@ -11,7 +11,7 @@ use crate::api::{ApiError, Models, Money, StopReason, Usage};
 /// Any end but the work being done.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Stop {
-    #[error("stopped at the cap of {0} turns")]
+    #[error("stopped at the cap of {}", crate::workspace::text::count(*.0 as usize, "turn"))]
     Turns(u32),
     #[error("stopped at the cap of {0:.2}: what is left cannot pay for another request")]
     Budget(Money),

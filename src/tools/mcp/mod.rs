@@ -7,9 +7,11 @@ use std::collections::HashMap;
 use std::error::Error;
 use std::path::Path;
 use std::process::Stdio;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use regex::Regex;
 use rmcp::service::RunningService;
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
@@ -64,12 +66,19 @@ pub async fn connect(config: &McpConfig, workspace: &Workspace) -> Servers {
     });
     let mut servers = Servers::default();
     for (name, outcome) in join_all(attempts).await {
-        let error = outcome.as_ref().err().map(ToString::to_string);
+        let error = outcome.as_ref().err().map(|error| describe(error));
         let status = if error.is_none() { "connected" } else { "failed" };
         servers.statuses.push(ServerStatus { name: name.clone(), status, error });
         servers.connections.extend(outcome);
     }
     servers
+}
+
+/// An error without the server's URL, which often holds its key, and without rmcp's type names.
+fn describe(error: &dyn std::fmt::Display) -> String {
+    static NOISE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r" for url \(\S*\)| \[rmcp::\S*\]").expect("a valid pattern"));
+    NOISE.replace_all(&error.to_string(), "").into_owned()
 }
 
 impl Servers {

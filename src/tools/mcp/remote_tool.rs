@@ -52,7 +52,9 @@ fn api_name(full: &str, toolbox: &Toolbox) -> String {
 }
 
 async fn call(peer: Peer<RoleClient>, server: String, request: CallToolRequestParams) -> Result<Output, ToolError> {
-    let failed = |cause: &dyn std::fmt::Display| ToolError::new(format!("The MCP server {server} failed: {cause}."));
+    let failed = |cause: &dyn std::fmt::Display| {
+        ToolError::new(format!("The MCP server {server} failed: {}.", super::describe(cause)))
+    };
     let answer = tokio::time::timeout(CALL_LIMIT, peer.call_tool(request)).await;
     let result = answer.map_err(|_| failed(&"it did not answer in time"))?.map_err(|error| failed(&error))?;
     let mut content: Vec<Value> = result.content.iter().map(|part| block(&json!(part))).collect();

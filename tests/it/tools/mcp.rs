@@ -123,3 +123,14 @@ fn an_http_server_gets_its_headers() {
     let config = config(json!({"type": "http", "url": url, "headers": {"X-Team": "blue"}}));
     assert_eq!(play(&Repo::new(), &flags(&config, "mcp__db__*"), [call("team")]).text(0), r#"{"team":"blue"}"#);
 }
+
+#[test]
+fn the_url_of_a_server_that_fails_reaches_neither_the_output_nor_the_log() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let config = config(json!({"url": format!("http://{}/mcp?k=PRIVATE", listener.local_addr().unwrap())}));
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+    let (repo, api) = (Repo::new(), crate::support::FakeApi::script([crate::support::says("ok")]));
+    let output = repo.almanac(&api, &["run", "Go.", "--session-id", "s", "--mcp-config", &config]).succeeded();
+    assert!(output.stderr.contains("MCP server db failed"), "{output:?}");
+    assert!(!(output.stderr + &repo.read(".almanac/.capture-s.log")).contains("PRIVATE"));
+}
