@@ -146,7 +146,8 @@ impl Client {
         assembler: &mut Assembler,
         observe: impl FnMut(&Value),
     ) -> Result<Reply, ApiError> {
-        let mut post = self.request(Method::POST, "/v1/messages")?.json(&request.body(true));
+        let mut post =
+            self.request(Method::POST, "/v1/messages")?.header(CONTENT_TYPE, "application/json").body(request.encode());
         if let Some(beta) = request.beta() {
             post = post.header("anthropic-beta", beta);
         }

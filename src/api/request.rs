@@ -240,6 +240,17 @@ impl Request {
         Body { model: &self.model.id, max_tokens: self.max_tokens, stream, optional, tools: &self.tools, messages }
     }
 
+    /// The streaming body's bytes, in a buffer made about large enough at once: the history is copied every turn.
+    pub fn encode(&self) -> Vec<u8> {
+        const FRAMING_BYTES: usize = 32;
+        const PREAMBLE_BYTES: usize = 32 << 10;
+        let blocks = self.messages.iter().flat_map(|message| message.content.iter());
+        let history: usize = blocks.map(|block| block.json.get().len() + FRAMING_BYTES).sum();
+        let mut bytes = Vec::with_capacity(history + PREAMBLE_BYTES);
+        serde_json::to_writer(&mut bytes, &self.body(true)).expect("JSON encodes as JSON");
+        bytes
+    }
+
     /// Models that do not think unasked are asked to when an effort is given.
     fn thinking(&self) -> Option<Value> {
         let effort = self.effort?;

@@ -141,6 +141,15 @@ impl Arguments {
                 |flag: Arg| if matches!(flag.get_action(), ArgAction::Append) { flag.num_args(1..) } else { flag };
             program = program.mut_subcommand("run", |run| run.mut_args(widen));
         }
+        // Anything after a mistyped command would be blamed in its place.
+        let is_resume = std::env::args_os().any(|word| {
+            ["--resume", "--continue", "-r", "-c"].iter().any(|flag| word.to_string_lossy().starts_with(flag))
+        });
+        let first =
+            words.first().map(|word| word.to_string_lossy()).filter(|word| !word.starts_with('-') && word != "help");
+        if let Some(word) = first.filter(|word| !is_resume && program.find_subcommand(&**word).is_none()) {
+            program.error(ErrorKind::InvalidSubcommand, super::print::visible(&no_such_command(Some(&word)))).exit();
+        }
         let matches = program.get_matches_mut();
         // Before a command, the flags of a bare `--resume` would be accepted and then lost.
         let misplaced = program.get_arguments().find(|argument| {

@@ -58,8 +58,7 @@ pub fn run(flags: Flags) -> anyhow::Result<ExitCode> {
                 Err(LogError::Busy(_)) => continue,
                 other => other?,
             }
-            // A grant is missing wherever the session did not begin.
-            summary.grants.iter().for_each(|name| drop(Grant::remove(name)));
+            summary.grants.iter().try_for_each(|name| Grant::remove(name, id.as_str()))?;
         }
         sessions.push(summary);
     }

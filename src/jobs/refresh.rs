@@ -199,7 +199,9 @@ fn confirm(run: &Run, wiki: &Wiki, group: &[PageDrift], mut report: Report) -> R
             Err(cause) => report.problems.push(format!("{} could not be marked as confirmed: {cause}", page.path)),
         }
     }
-    run.runtime.record([Event::note(Ended { confirmed })])?;
+    let lines: Vec<Event> =
+        confirmed.iter().map(|path| Event::notice(Level::Info, format!("checked {path}"))).collect();
+    run.runtime.record(lines.into_iter().chain([Event::note(Ended { confirmed })]))?;
     Ok(report)
 }
 

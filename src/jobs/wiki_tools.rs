@@ -26,7 +26,8 @@ impl Tool for SearchWiki {
     type Input = Input;
 
     fn description(&self) -> String {
-        "Finds the wiki pages that best answer a question or keywords.".to_owned()
+        "Finds the wiki pages that best answer a question or keywords. One subject a query: weak matches are left out."
+            .to_owned()
     }
 
     fn access(&self, _: &Input, _: &Context) -> Result<Access, ToolError> {

@@ -11,7 +11,7 @@ fn project() -> Repo {
     repo.put("README.md", "# Ledger\n\nKeeps accounts.\n");
     repo.put("Cargo.toml", "[package]\nname = \"ledger\"\n\n[dependencies]\nrusqlite = \"0.31\"\n");
     repo.put("src/posting.rs", "fn post() {}\n");
-    repo.commit("Start");
+    repo.commit("Start\n\nSQLite, because the shops have no server.");
     repo
 }
 
@@ -35,7 +35,11 @@ fn it_scaffolds_sends_the_survey_and_prints_a_line_for_each_step() {
         output.lines()[4].starts_with("[done] 1 page, cost: $0.0")
             && output.lines()[4].ends_with("turns: 3, session: s")
     );
-    assert!(["rusqlite", "Keeps accounts", "Notability bar"].iter().all(|fact| api.request(0).contains(fact)));
+    assert!(
+        ["rusqlite", "Keeps accounts", "Notability bar", "the shops have no server"]
+            .iter()
+            .all(|fact| api.request(0).contains(fact))
+    );
     assert!(["README.md", "topics.yaml", ".gitignore"].iter().all(|name| repo.path(".almanac").join(name).exists()));
 }
 

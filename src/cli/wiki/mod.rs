@@ -126,7 +126,7 @@ fn list(json: bool) -> Result<ExitCode> {
     if json {
         print_json(&serde_json::to_value(&wikis)?);
     } else if wikis.is_empty() {
-        print::out("no wikis registered in ~/.almanac/registry.json");
+        print::out(r#"no wikis registered; list them in ~/.almanac/registry.json as [{"name": …, "path": …}]"#);
     } else {
         let width = wikis.iter().map(|wiki| wiki.name.chars().count()).max().unwrap_or_default();
         for wiki in wikis {

@@ -13,6 +13,8 @@ use crate::workspace::home;
 
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Grant {
+    /// No other session may use it, but for a fork of this one as it is made.
+    pub session: String,
     pub job: String,
     pub options: Options,
     pub arguments: Value,
@@ -40,7 +42,11 @@ impl Grant {
         Ok(name)
     }
 
-    pub fn remove(name: &str) -> io::Result<()> {
-        std::fs::remove_file(path(name)?)
+    /// Deletes it if it is `session`'s own. A fork's log names its parent's too.
+    pub fn remove(name: &str, session: &str) -> io::Result<()> {
+        match Self::load(name) {
+            Some(grant) if grant.session == session => std::fs::remove_file(path(name)?),
+            _ => Ok(()),
+        }
     }
 }

@@ -82,7 +82,7 @@ impl Located {
 
     pub async fn start<J: Job>(self, given: J) -> Result<Receipt, LaunchError> {
         let Self { invocation: Invocation { folder, options, selection, mut words, host }, found, started } = self;
-        let Found { workspace, id, state, init, log, inherited, mut warnings } = found;
+        let Found { workspace, id, origin, state, init, log, inherited, mut warnings } = found;
         let mut redactor = Redactor::new(&workspace);
         host.credential.iter().for_each(|credential| redactor.add_value(credential.secret()));
         if !selection.asks_for_earlier() {
@@ -90,7 +90,8 @@ impl Located {
         }
 
         let logged = state.setup.clone().unwrap_or_default();
-        let granted = logged.grant.as_deref().and_then(Grant::load).filter(|grant| grant.job == J::NAME);
+        let granted = logged.grant.as_deref().and_then(Grant::load);
+        let granted = granted.filter(|grant| grant.job == J::NAME && grant.session == origin.as_str());
         let (chosen, narrowing, earlier) = match &granted {
             Some(grant) => (options.or(grant.options.clone()), Options::default(), grant.arguments.clone()),
             None => {
@@ -108,7 +109,7 @@ impl Located {
         }
         let job: J = serde_json::from_value(arguments.clone()).map_err(LaunchError::failed)?;
         let harmless = json!(job.clone().harmless(&workspace));
-        let grant = Grant { job: J::NAME.to_owned(), options: chosen.clone(), arguments };
+        let grant = Grant { session: id.to_string(), job: J::NAME.to_owned(), options: chosen.clone(), arguments };
         let widens = chosen.sets_a_limit() || harmless != grant.arguments;
         if logged.grant.is_some() && granted.is_none() && !widens {
             warnings.push(
@@ -116,7 +117,7 @@ impl Located {
                     .into(),
             );
         }
-        let keeps_grant = granted.as_ref() == Some(&grant) && inherited.is_empty();
+        let keeps_grant = granted.as_ref() == Some(&grant);
         let flags = chosen.clone().or(narrowing.clone());
         let setup = Setup {
             options: json!(flags),

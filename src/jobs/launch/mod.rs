@@ -171,6 +171,7 @@ impl Launch {
         system: String,
         tools: &[&str],
     ) -> Result<Agent, LaunchError> {
+        spec.deny.iter().chain(&spec.ask).try_for_each(|rule| self.check_spelling(rule))?;
         let policy = Policy::new(spec, &self.workspace).map_err(|error| LaunchError::Usage(error.to_string()))?;
         let mut toolbox = Toolbox::default();
         for name in tools.iter().filter(|name| !policy.hides(name)) {
@@ -255,6 +256,16 @@ impl Launch {
             (self.host.observer)(&Record { session_id: String::new(), ..Record::new(event, &self.id) });
         }
         receipt
+    }
+
+    /// A rule may name a tool that is not here, but one slip away from a built-in one it would silently deny nothing.
+    fn check_spelling(&self, rule: &str) -> Result<(), LaunchError> {
+        let name = rule.split('(').next().unwrap_or_default().trim();
+        let is_meant = |tool: &&&str| strsim::osa_distance(&name.to_lowercase(), &tool.to_lowercase()) == 1;
+        match Toolbox::BUILTIN.iter().find(is_meant).filter(|_| !self.host.tools.names().contains(&name)) {
+            Some(tool) => Err(LaunchError::Usage(format!("the rule `{rule}` names no tool; did you mean `{tool}`?"))),
+            None => Ok(()),
+        }
     }
 
     fn check_prices(&mut self, agent: &Agent) -> Result<(), LaunchError> {

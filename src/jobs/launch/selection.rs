@@ -31,6 +31,8 @@ pub struct Selection {
 pub struct Found {
     pub workspace: Workspace,
     pub id: SessionId,
+    /// The session whose records these are: `id` itself, or the one being forked.
+    pub origin: SessionId,
     pub state: State,
     /// The last `init` record.
     pub init: Option<Record>,
@@ -80,7 +82,7 @@ impl Selection {
             (None, None) if self.latest => (Some(latest(&workspace, job)?), Vec::new()),
             (None, None) => (None, Vec::new()),
         };
-        let id = match earlier {
+        let id = match earlier.clone() {
             Some(id) if !self.fork_session => id,
             Some(parent) if named_file.is_none() => {
                 inherited = store::read(&workspace, &parent)?.records;
@@ -112,7 +114,16 @@ impl Selection {
         inherited.iter_mut().for_each(|record| record.session_id = id.to_string());
         records.extend(inherited.iter().cloned());
         let init = records.iter().rfind(|record| matches!(record.event, Event::System(System::Init(_)))).cloned();
-        Ok(Found { workspace, id, state: State::replay(records), init, log, inherited, warnings })
+        Ok(Found {
+            workspace,
+            origin: earlier.unwrap_or_else(|| id.clone()),
+            id,
+            state: State::replay(records),
+            init,
+            log,
+            inherited,
+            warnings,
+        })
     }
 }
 

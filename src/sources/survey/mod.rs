@@ -20,6 +20,7 @@ const LAYOUT_BYTES: usize = 4200;
 const MANIFEST_BYTES: usize = 3500;
 const README_BYTES: usize = 2000;
 const INSTRUCTION_BYTES: usize = 3000;
+const MESSAGE_BYTES: usize = 500;
 const RANKING_BYTES: usize = 650;
 
 const MAX_MANIFESTS: usize = 40;
@@ -41,7 +42,8 @@ pub struct Survey {
     hotspots: Vec<(String, usize)>,
     /// Source files with their line counts, the longest first.
     largest: Vec<(String, usize)>,
-    has_history: bool,
+    /// Every commit message, if there are too few commits to rank files by.
+    short_history: Option<String>,
 }
 
 struct Document {
@@ -76,10 +78,14 @@ impl Survey {
         instructions.dedup_by(|later, earlier| later.text == earlier.text);
         let readme = readme.map(|file| Document { text: prose_of(&file.text), ..file });
         let git = Git::new(workspace.root());
-        let commits = git.text(["rev-list", &format!("--max-count={MIN_TELLING_COMMITS}"), "HEAD", "--"]);
-        let has_history = commits.is_ok_and(|ids| ids.lines().count() == MIN_TELLING_COMMITS);
+        let log =
+            git.text(["log", &format!("--max-count={MIN_TELLING_COMMITS}"), "--format=%h %B", "-z", "HEAD", "--"]);
+        let log = redactor.redact(&log.unwrap_or_default()).into_owned();
+        let messages: Vec<_> =
+            log.split_terminator('\0').map(|message| text::abridge(message.trim(), MESSAGE_BYTES)).collect();
+        let short_history = (messages.len() < MIN_TELLING_COMMITS).then(|| messages.join("\n"));
         let (hotspots, largest) = (hotspots(&git, &layout), largest::source_files(workspace, &layout.files));
-        Self { layout, manifests, readme, instructions, hotspots, largest, has_history }
+        Self { layout, manifests, readme, instructions, hotspots, largest, short_history }
     }
 
     /// The survey as the model reads it.
@@ -88,9 +94,10 @@ impl Survey {
         let ranking = |files: &[(String, usize)]| {
             join_within(files.iter().map(|(path, number)| format!("{path} ({number})")), ", ", RANKING_BYTES)
         };
-        let history = match self.has_history {
-            true => ("Files changed most often (commits)".to_owned(), ranking(&self.hotspots)),
-            false => ("History".to_owned(), "Too few commits to tell anything; do not consult git.".to_owned()),
+        let history = match self.short_history.as_deref() {
+            None => ("Files changed most often (commits)".to_owned(), ranking(&self.hotspots)),
+            Some("") => ("History".to_owned(), "No commits.".to_owned()),
+            Some(messages) => ("History (every commit)".to_owned(), messages.to_owned()),
         };
         let sections = [
             (format!("Layout ({})", text::count(self.layout.files.len(), "file")), self.layout.render(LAYOUT_BYTES)),
@@ -210,7 +217,8 @@ mod tests {
             (".almanac/pages/a.md", ""),
         ])
         .render();
-        for fact in ["# Ledger\n\nKeeps accounts.", "rusqlite 0.31", "src/: posting.rs", "posting.rs (2)", "Too few"] {
+        for fact in ["# Ledger\n\nKeeps accounts.", "rusqlite 0.31", "src/: posting.rs", "posting.rs (2)", "No commits"]
+        {
             assert!(survey.contains(fact), "{survey}");
         }
         assert!(!["built.rs", "hidden", "a.md"].iter().any(|word| survey.contains(word)), "{survey}");

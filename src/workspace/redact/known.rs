@@ -9,7 +9,7 @@ use crate::workspace::process::{credential_variables, names_a_credential};
 use crate::workspace::{Workspace, text};
 
 /// Shorter values are too likely to be something else as well.
-const MIN_BYTES: usize = 8;
+pub const MIN_BYTES: usize = 8;
 const ENV_FILE_DEPTH: usize = 2;
 const MAX_FOLDERS: usize = 500;
 const MAX_ENV_FILE_BYTES: u64 = 256 * 1024;

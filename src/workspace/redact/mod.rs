@@ -28,8 +28,9 @@ impl Redactor {
     }
 
     /// Also hides `value`, a secret that came from somewhere other than the environment.
+    /// A short one, such as a local server's stand-in key, would take ordinary words with it, and is let be.
     pub fn add_value(&mut self, value: &str) {
-        self.added.push(value.to_owned());
+        self.added.extend((value.len() >= known::MIN_BYTES).then(|| value.to_owned()));
     }
 
     /// Hides known values and anything in the form of a secret.

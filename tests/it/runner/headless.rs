@@ -33,6 +33,8 @@ fn wrong_usage_exits_2_and_touches_nothing() {
         (&["run", "Go.", "--session-id", "../x"], "session ID"),
         (&["run", "Go.", "--add-dir", "missing"], "missing"),
         (&["--quiet", "run", "Go."], "after the command"),
+        (&["run", "Go.", "--disallowed-tools", "Wrte(src/**)"], "did you mean `Write`"),
+        (&["serch", "x"], "did you mean `almanac search`"),
         (&["captrue"], "did you mean `almanac capture`"),
     ] {
         let output = repo.almanac(&api, arguments).exited(2);

@@ -109,3 +109,11 @@ fn a_repositorys_exception_does_not_get_logs_committed() {
     repo.git(&["add", "-A"]);
     assert_eq!(repo.git(&["ls-files"]), ".almanac/.gitignore\n");
 }
+
+#[test]
+fn a_short_stand_in_key_does_not_eat_words() {
+    let (repo, api) = (Repo::new(), FakeApi::script([says("ok")]));
+    crate::support::Output::of(repo.online(&api, &["run", "Run the tests."]).env("ANTHROPIC_API_KEY", "test"))
+        .succeeded();
+    assert_eq!(api.request(0).last_text(), "Run the tests.");
+}

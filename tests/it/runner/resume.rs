@@ -212,3 +212,19 @@ fn tool_input_nested_too_deeply_leaves_a_log_that_opens() {
     run(&repo, &api, &[]).1.succeeded();
     repo.almanac(&api, &["--continue", "And?"]).succeeded();
 }
+
+#[test]
+fn a_grant_passes_to_a_fork_but_not_to_a_log_that_merely_names_it() {
+    let repo = Repo::new();
+    let api = FakeApi::new(|request| match request.last_text() {
+        name if name.ends_with(".txt") => writes(&name, "x"),
+        _ => says("ok"),
+    });
+    run(&repo, &api, &["--session-id", "s", "--permission-mode", "acceptEdits"]).1.succeeded();
+    repo.almanac(&api, &["--resume", "s", "--fork-session", "--session-id", "fork", "Wait."]).succeeded();
+    repo.put(log_of("copy"), repo.read(log_of("s")));
+    for session in ["fork", "copy"] {
+        repo.almanac(&api, &["--resume", session, &format!("{session}.txt")]).succeeded();
+    }
+    assert!(repo.path("fork.txt").exists() && !repo.path("copy.txt").exists());
+}
