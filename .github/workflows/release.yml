@@ -24,7 +24,7 @@ jobs:
       TARGET: ${{ matrix.target }}
       BINARY: ${{ matrix.binary }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: rustup toolchain install 1.95 --profile minimal --target "$TARGET" && rustup default 1.95
       - run: cargo build --release --locked --target "$TARGET"
       - name: Try the binary on this repository
@@ -44,7 +44,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v5
         with:
           merge-multiple: true
       - run: sha256sum almanac-*.tar.gz > SHA256SUMS

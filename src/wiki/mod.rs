@@ -33,7 +33,7 @@ pub use page::Page;
 pub use search::{Hit, Query};
 pub use topics::{Topic, Topics};
 
-use crate::workspace::{Workspace, text};
+use crate::workspace::{RepoPath, Workspace, text};
 
 const MAX_PAGE_BYTES: u64 = 8 << 20;
 
@@ -67,28 +67,34 @@ impl Wiki {
             collisions: BTreeMap::new(),
         };
         let files = wiki.page_files();
-        let texts = parallel::map(&files, 128, |(_, path)| wiki.read(path));
-        for ((slug, path), text) in files.into_iter().zip(texts) {
+        let texts = parallel::map(&files, 128, |(_, path, found)| match found {
+            Some(file) => Ok(text_of(&file.read(MAX_PAGE_BYTES)?)),
+            None => wiki.read(path),
+        });
+        for ((slug, path, _), text) in files.into_iter().zip(texts) {
             wiki.admit(slug, path, text);
         }
         wiki
     }
 
-    /// Slugs and paths, sorted. Links to folders are not followed.
-    fn page_files(&self) -> Vec<(String, String)> {
+    /// Slugs and paths, sorted, each with its file if that is no link and so needs no resolving.
+    /// Links to folders are not followed.
+    fn page_files(&self) -> Vec<(String, String, Option<RepoPath>)> {
         let (mut files, mut folders) = (Vec::new(), vec![self.pages_folder().to_owned()]);
         while let Some(folder) = folders.pop() {
-            let entries = self.workspace.resolve(&folder).ok().and_then(|folder| folder.absolute().read_dir().ok());
-            for entry in entries.into_iter().flatten().flatten() {
-                let path = format!("{folder}/{}", entry.file_name().to_string_lossy());
-                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            let Ok(real) = self.workspace.resolve(&folder) else { continue };
+            for entry in real.absolute().read_dir().into_iter().flatten().flatten() {
+                let (name, kind) = (entry.file_name(), entry.file_type().ok());
+                let path = format!("{folder}/{}", name.to_string_lossy());
+                if kind.is_some_and(|kind| kind.is_dir()) {
                     folders.push(path);
                 } else if let Some(slug) = self.layout.slug_of(&path) {
-                    files.push((slug, path));
+                    let is_plain = kind.is_some_and(|kind| kind.is_file()) && name.to_str().is_some();
+                    files.push((slug, path, is_plain.then(|| real.descendant(&entry.path())).flatten()));
                 }
             }
         }
-        files.sort();
+        files.sort_by(|a, b| (&a.0, &a.1).cmp(&(&b.0, &b.1)));
         files
     }
 

@@ -144,8 +144,8 @@ impl RepoPath {
 
     /// The whole file, or a `FileTooLarge` error if it holds more than `limit` bytes.
     pub fn read(&self, limit: u64) -> io::Result<Vec<u8>> {
-        let file = self.open()?;
-        let size = file.metadata()?.len();
+        let file = self.open_found()?;
+        let size = Some(file.metadata()?).filter(|metadata| metadata.is_file()).ok_or_else(not_a_file)?.len();
         if size > limit {
             return Err(io::Error::new(
                 io::ErrorKind::FileTooLarge,
@@ -176,8 +176,9 @@ impl RepoPath {
         draft.write_all(bytes)?;
         if let Some(metadata) = existing {
             draft.as_file().set_permissions(metadata.permissions())?;
+            // So that a power cut cannot take the old content and leave none. A new file has none to lose.
+            draft.as_file().sync_data()?;
         }
-        draft.as_file().sync_data()?;
         draft.replace(name)
     }
 

@@ -89,7 +89,7 @@ impl Stage {
         let message = files.remove("MESSAGE").context("a commit has no MESSAGE file")?;
         write_all(&self.root, &files)?;
         self.git(&["add", "-A"])?;
-        self.git(&["-c", "user.name=Robin", "-c", "user.email=robin@example.com", "commit", "-qm", &message])?;
+        self.git(&["-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-qm", &message])?;
         Ok(())
     }
 
@@ -140,7 +140,10 @@ pub fn files_in(folder: &Path) -> Result<Files> {
         let path = entry?.into_path();
         if path.is_file() {
             let name = path.strip_prefix(folder)?.to_string_lossy().replace('\\', "/");
-            files.insert(name, String::from_utf8_lossy(&std::fs::read(&path)?).into_owned());
+            files.insert(
+                name.strip_suffix(".txt").unwrap_or(&name).to_owned(),
+                String::from_utf8_lossy(&std::fs::read(&path)?).into_owned(),
+            );
         }
     }
     Ok(files)
