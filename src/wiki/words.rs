@@ -76,46 +76,70 @@ pub fn each(text: &str, mut visit: impl FnMut(Unit, Range<usize>)) {
     }
 }
 
-const IN_WORD: u8 = 1;
+/// A block's classes fit one integer: a bit for each byte in its low half, and another in its high half.
+const BLOCK_BYTES: usize = 32;
+const IN_WORD: u64 = 1;
 /// A byte that, within a word, may start another part of it: a capital, an underscore or anything outside ASCII.
-const PARTING: u8 = 2;
-const CLASSES: [u8; 256] = {
+const PARTING: u64 = 1 << BLOCK_BYTES;
+const CLASSES: [u64; 256] = {
     let (mut classes, mut byte) = ([IN_WORD | PARTING; 256], 0);
     while byte < 128 {
         classes[byte as usize] = match byte {
             b'a'..=b'z' | b'0'..=b'9' => IN_WORD,
             b'A'..=b'Z' => IN_WORD | PARTING,
             b'_' => PARTING,
-            _ => 0_u8,
+            _ => 0_u64,
         };
-        byte += 1;
+        byte += 1_u8;
     }
     classes
 };
 
 /// Calls `visit` with each word that `openings` admits and the number of words before it, and returns the number of
-/// words. This is the inner loop of search: other plain words are only counted, without a branch.
+/// words. This is the inner loop of search: it finds where words start a block at a time, and only counts most.
 pub fn admitted(text: &str, openings: &Openings, mut visit: impl FnMut(Range<usize>, usize)) -> usize {
     let bytes = text.as_bytes();
     let (mut at, mut count, mut inside) = (0, 0, false);
     while at < bytes.len() {
-        let class = CLASSES[usize::from(bytes[at])];
-        let starts = (class & IN_WORD != 0) & !inside;
-        if !(starts & openings.admit(&bytes[at..]) | inside & (class & PARTING != 0)) {
-            (at, count, inside) = (at + 1, count + usize::from(starts), class & IN_WORD != 0);
-            continue;
-        }
-        if inside {
-            at -= bytes[..at].iter().rev().take_while(|byte| byte.is_ascii_alphanumeric()).count();
-            count -= 1;
-        }
-        inside = false;
-        at = word_at(text, at, &mut |unit, span| {
-            if openings.admit(&bytes[span.start..]) {
-                visit(span, count);
+        let (first, end) = (at, bytes.len().min(at + BLOCK_BYTES));
+        let classes = bytes[first..end].iter().rfold(0, |classes, &byte| classes << 1 | CLASSES[usize::from(byte)]);
+        while at < end {
+            let (in_word, parting) = (classes as u32 >> (at - first), (classes >> BLOCK_BYTES) as u32 >> (at - first));
+            let after_word = in_word << 1 | u32::from(inside);
+            let mut stops = in_word & !after_word | parting & after_word;
+            let is_within = |offset: u32| after_word >> offset & 1 == 1;
+            while stops != 0 {
+                let offset = stops.trailing_zeros();
+                if is_within(offset) || openings.admit(&bytes[at + offset as usize..]) {
+                    break;
+                }
+                (stops, count) = (stops & (stops - 1), count + 1);
             }
-            count += usize::from(unit == Unit::Word);
-        });
+            if stops == 0 {
+                (inside, at) = (in_word >> (end - at - 1) & 1 == 1, end);
+                break;
+            }
+            at += stops.trailing_zeros() as usize;
+            if is_within(stops.trailing_zeros()) {
+                at -= bytes[..at].iter().rev().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+                count -= 1;
+            }
+            inside = false;
+            let class = |byte: &u8| CLASSES[usize::from(*byte)];
+            let plain = at + bytes[at..].iter().take_while(|byte| class(byte) == IN_WORD).count();
+            // Lower-case ASCII throughout, so it has no parts. Only one that is admitted stops the scan.
+            if plain > at && bytes.get(plain).is_none_or(|byte| class(byte) == 0) {
+                visit(at..plain, count);
+                (at, count) = (plain, count + 1);
+                continue;
+            }
+            at = word_at(text, at, &mut |unit, span| {
+                if openings.admit(&bytes[span.start..]) {
+                    visit(span, count);
+                }
+                count += usize::from(unit == Unit::Word);
+            });
+        }
     }
     count
 }
@@ -184,10 +208,10 @@ mod tests {
 
     #[test]
     fn the_fast_scan_agrees_with_the_plain_one() {
-        let alphabet: Vec<char> = "aZ9_ é\u{301}日ß—İ😀\n".chars().collect();
+        let alphabet: Vec<char> = "aaazzbbb    Z9_é\u{301}日ß—İ😀\n".chars().collect();
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..2000 {
-            let text: String = (0..12).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
+            let text: String = (0..random.usize(..100)).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
             let (openings, mut fast, mut plain, mut before) = (Openings::of(["az", "9"]), Vec::new(), Vec::new(), 0);
             let count = admitted(&text, &openings, |span, position| fast.push((span, position)));
             each(&text, |unit, span| {
