@@ -70,6 +70,8 @@ pub struct Block {
     is_thinking: bool,
     #[serde(skip)]
     is_document: bool,
+    #[serde(skip)]
+    is_marked: bool,
 }
 
 impl Block {
@@ -87,7 +89,22 @@ impl Block {
             };
         }
         let is_thinking = value["type"] == "thinking" || value["type"] == "redacted_thinking";
-        Self { json, tokens: tokens + tokens_in(bytes), is_thinking, is_document: value["type"] == "document" }
+        Self {
+            json,
+            is_marked: value.get("cache_control").is_some(),
+            tokens: tokens + tokens_in(bytes),
+            is_thinking,
+            is_document: value["type"] == "document",
+        }
+    }
+
+    /// Adds a cache breakpoint as the last field, without decoding the rest.
+    fn mark(&mut self, ttl: CacheTtl) {
+        let fields = self.json.get().strip_suffix('}').filter(|_| !self.is_marked);
+        let marked = fields.map(|fields| format!("{fields},\"cache_control\":{}}}", ttl.marker()));
+        if let Some(Ok(json)) = marked.map(RawValue::from_string) {
+            (self.json, self.is_marked) = (json.into(), true);
+        }
     }
 
     pub fn value(&self) -> Value {
@@ -139,11 +156,7 @@ impl Message {
     /// Sets a breakpoint on the last block that is `wanted`.
     fn mark(&mut self, ttl: CacheTtl, wanted: fn(&Block) -> bool) {
         if let Some(block) = Arc::make_mut(&mut self.content).iter_mut().rfind(|block| wanted(block)) {
-            let mut value = block.value();
-            if let Some(fields) = value.as_object_mut() {
-                fields.insert("cache_control".to_owned(), ttl.marker());
-                *block = Block::new(&value);
-            }
+            block.mark(ttl);
         }
     }
 }
@@ -240,13 +253,13 @@ impl Request {
         Body { model: &self.model.id, max_tokens: self.max_tokens, stream, optional, tools: &self.tools, messages }
     }
 
-    /// The streaming body's bytes, in a buffer made about large enough at once: the history is copied every turn.
+    /// The streaming body's bytes, in a buffer of a size that the allocator has at hand: the history is copied every turn.
     pub fn encode(&self) -> Vec<u8> {
         const FRAMING_BYTES: usize = 32;
         const PREAMBLE_BYTES: usize = 32 << 10;
         let blocks = self.messages.iter().flat_map(|message| message.content.iter());
         let history: usize = blocks.map(|block| block.json.get().len() + FRAMING_BYTES).sum();
-        let mut bytes = Vec::with_capacity(history + PREAMBLE_BYTES);
+        let mut bytes = Vec::with_capacity((history + PREAMBLE_BYTES).next_power_of_two());
         serde_json::to_writer(&mut bytes, &self.body(true)).expect("JSON encodes as JSON");
         bytes
     }

@@ -3,15 +3,18 @@
 use std::process::ExitCode;
 
 use anyhow::Context;
+use futures_util::StreamExt;
 
 use super::arguments::Shared;
 use super::format::{Formatter, OutputFormat, Spinner};
 use super::{asker, signals};
-use crate::Records;
 use crate::jobs::launch::{Invocation, Job, LaunchError};
 use crate::session::Receipt;
 use crate::workspace::text;
+use crate::{Record, Records};
 
+/// Records that are ready together go to the printer together, up to so many, which wakes it less often.
+const BURST: usize = 64;
 const MAX_PROMPT_BYTES: u64 = 8 << 20;
 
 pub fn job(job: impl Job, shared: Shared, words: Option<String>) -> anyhow::Result<ExitCode> {
@@ -46,17 +49,21 @@ fn drive<F: Future<Output = Result<Receipt, LaunchError>> + Send + 'static>(
     // A slow reader must hold up neither the run nor its limits, so printing has a thread of its own.
     let mut formatter =
         Formatter::new(output_format, quiet, spinner).resumable(!invocation.selection.no_session_persistence);
-    let (sender, receiver) = std::sync::mpsc::channel();
-    let printer =
-        std::thread::Builder::new().spawn(move || receiver.iter().for_each(|record| formatter.show(&record)))?;
+    let (sender, receiver) = std::sync::mpsc::channel::<Vec<_>>();
+    let printer = std::thread::Builder::new()
+        .spawn(move || receiver.iter().flatten().for_each(|record| formatter.show(&record)))?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let ended = runtime.block_on(async move {
-        let (mut records, mut code) = (Records::of(invocation, |_| true, work), ExitCode::FAILURE);
-        while let Some(record) = records.next().await {
-            let record = record.map_err(|error| error.0)?;
-            code = record.outcome().map_or(code, |outcome| outcome.exit_code.into());
+        let (mut bursts, mut code) = (Records::of(invocation, |_| true, work).ready_chunks(BURST), ExitCode::FAILURE);
+        while let Some(burst) = bursts.next().await {
+            let (mut records, mut failure) = (Vec::new(), None);
+            burst
+                .into_iter()
+                .for_each(|item| item.map_or_else(|error| failure = Some(error.0), |record| records.push(record)));
+            code = records.iter().find_map(Record::outcome).map_or(code, |outcome| outcome.exit_code.into());
             // The log is whole even if the printer has died.
-            let _ = sender.send(record.0);
+            let _ = sender.send(records.into_iter().map(|record| record.0).collect());
+            failure.map_or(Ok(()), Err)?;
         }
         Ok(code)
     });

@@ -31,7 +31,7 @@ pub fn paint(style: &str, text: &str) -> String {
 
 /// `text` with CRLF as LF, and every other control character but tab and newline written as an escape.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    if !text.contains(steers_a_terminal) {
+    if !holds_steering(text) {
         return text.into();
     }
     let mut shown = String::with_capacity(text.len());
@@ -39,6 +39,11 @@ pub fn visible(text: &str) -> Cow<'_, str> {
         if steers_a_terminal(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
     }
     shown.into()
+}
+
+/// Whether any character of `text` steers a terminal. Most text is plain ASCII, which is quick to tell.
+pub fn holds_steering(text: &str) -> bool {
+    text.bytes().position(|byte| !matches!(byte, b' '..=b'~')).is_some_and(|at| text[at..].contains(steers_a_terminal))
 }
 
 /// Whether `c` could move the cursor, start an escape sequence or reorder a line.

@@ -72,7 +72,8 @@ impl Workspace {
     /// Where `given`, absolute or relative to the root, really leads. It need not exist.
     pub fn resolve(&self, given: impl AsRef<Path>) -> Result<RepoPath, PathError> {
         let given = given.as_ref();
-        let real = follow_links(self.root().to_owned(), given, &mut 0)
+        // The root holds no links, so its own parts need no looking at.
+        let real = follow_links(self.root().to_owned(), given.strip_prefix(self.root()).unwrap_or(given), &mut 0)
             .ok_or_else(|| PathError::LinkLoop(given.display().to_string()))?;
         let inside = |root: &Arc<Root>| {
             Some(RepoPath { root: root.clone(), relative: real.strip_prefix(&root.path).ok()?.to_owned() })

@@ -1,4 +1,4 @@
-//! The loop as a conversation grows: start-up, CPU, memory, and a resume of the whole log.
+//! The loop as a conversation grows: CPU, memory, and a resume of the whole log.
 
 use std::process::Stdio;
 use std::time::{Duration, Instant};
@@ -11,23 +11,23 @@ const SIZES: [usize; 2] = [100, 1000];
 const ROUNDS: usize = 3;
 
 pub fn run() {
-    let columns = ["turns", "start ms", "CPU ms", "peak MB", "sent MB", "log MB", "resume ms"];
+    let columns = ["turns", "CPU ms", "peak MB", "sent MB", "log MB", "resume ms"];
     println!(
         "median of {ROUNDS}; each turn reads a new 1 KB file\n{}",
         columns.map(|name| format!("{name:>11}")).concat()
     );
     for turns in SIZES {
-        let rounds: Vec<[f64; 6]> = (0..ROUNDS).map(|_| round(turns)).collect();
+        let rounds: Vec<[f64; 5]> = (0..ROUNDS).map(|_| round(turns)).collect();
         let median = |column: usize| {
             let mut values: Vec<f64> = rounds.iter().map(|round| round[column]).collect();
             values.sort_by(f64::total_cmp);
             format!("{:>11.1}", values[ROUNDS / 2])
         };
-        println!("{turns:>11}{}", (0..6).map(median).collect::<String>());
+        println!("{turns:>11}{}", (0..5).map(median).collect::<String>());
     }
 }
 
-fn round(turns: usize) -> [f64; 6] {
+fn round(turns: usize) -> [f64; 5] {
     let repo = Repo::new();
     (0..turns).for_each(|turn| drop(repo.put(format!("{turn}.txt"), format!("line of file {turn:04}\n").repeat(57))));
     let api = FakeApi::new(move |request| match request.index {
@@ -40,7 +40,7 @@ fn round(turns: usize) -> [f64; 6] {
     let start =
         |arguments: &[&str]| (Instant::now(), repo.online(&api, arguments).stdout(Stdio::null()).spawn().unwrap());
 
-    let (began, mut child) = start(&["run", "Read.", "--session-id", "s", "--max-turns", "5000"]);
+    let (_, mut child) = start(&["run", "Read.", "--session-id", "s", "--max-turns", "5000"]);
     let sent: usize =
         (0..=turns).map(|index| api.request(index).headers["content-length"].parse::<usize>().unwrap()).sum();
     let (cpu, peak) = usage_of(child.id()).unwrap_or((f64::NAN, f64::NAN));
@@ -53,7 +53,7 @@ fn round(turns: usize) -> [f64; 6] {
     assert_eq!(again.turn(), turns);
 
     let ms = |time: Duration| time.as_secs_f64() * 1e3;
-    [ms(api.request(0).arrived - began), cpu, peak, sent as f64 / 1e6, log as f64 / 1e6, ms(again.arrived - resumed)]
+    [cpu, peak, sent as f64 / 1e6, log as f64 / 1e6, ms(again.arrived - resumed)]
 }
 
 /// CPU milliseconds and peak megabytes of a live process, on Linux.
