@@ -143,6 +143,19 @@ fn the_matches_are_reported_even_if_the_model_fails() {
 }
 
 #[test]
+fn a_bun_lock_is_matched_and_a_cvss_4_vector_decides_the_gate() {
+    let (repo, api) = (Repo::new(), FakeApi::new(|_| reports(&[], "Nothing.")));
+    repo.put("bun.lock", r#"{"lockfileVersion": 1, "packages": {"pad": ["pad@1.0.0", "", {}, "sha512-x"],}}"#);
+    let score = "CVSS:4.0/AV:N/AC:L/AT:N/PR:N/UI:N/VC:N/VI:N/VA:L/SC:N/SI:N/SA:N";
+    let affected = json!([{"package": {"ecosystem": "npm", "name": "pad"}, "versions": ["1.0.0"]}]);
+    let record = json!({"id": "TEST-4", "severity": [{"type": "CVSS_V4", "score": score}], "affected": affected});
+    repo.put("advisories.json", record.to_string());
+
+    assert_eq!(packages(&audit(&repo, &api, &["--fail-on=high", "--output-format=json"]).succeeded().json()), ["pad"]);
+    audit(&repo, &api, &["--fail-on=medium"]).exited(1);
+}
+
+#[test]
 fn a_lock_file_that_cannot_be_read_does_not_pass_the_gate() {
     let repo = repository();
     repo.put("advisories.json", "[]");

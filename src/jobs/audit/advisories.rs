@@ -359,14 +359,16 @@ mod tests {
     fn a_rating_is_taken_from_wherever_the_records_state_one() {
         let four =
             json!({"type": "CVSS_V4", "score": "CVSS:4.0/AV:N/AC:L/AT:N/PR:N/UI:N/VC:N/VI:N/VA:L/SC:N/SI:N/SA:N"});
+        let two = json!({"type": "CVSS_V2", "score": "AV:N/AC:L/Au:N/C:P/I:P/A:P"});
         let three = "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H";
         let mut twin = osv(json!({"database_specific": {"severity": "MODERATE"}}));
         (twin["id"], twin["aliases"]) = (json!("Y-1"), json!(["X-1"]));
         for (records, expected) in [
-            (json!([osv(json!({"severity": [four]}))]), None),
+            (json!([osv(json!({"severity": [two]}))]), None),
+            (json!([osv(json!({"severity": [four]}))]), Some(Severity::Medium)),
             (json!([osv(json!({"severity": [four], "database_specific": {"severity": "LOW"}}))]), Some(Severity::Low)),
-            (json!([osv(json!({"severity": [four, {"score": "medium"}]}))]), Some(Severity::Medium)),
-            (json!([osv(json!({"severity": [four]})), twin]), Some(Severity::Medium)),
+            (json!([osv(json!({"severity": [two, {"score": "medium"}]}))]), Some(Severity::Medium)),
+            (json!([osv(json!({"severity": [two]})), twin]), Some(Severity::Medium)),
             (json!([osv(json!({"database_specific": {"cvss": three}}))]), Some(Severity::Critical)),
             (json!([osv(json!({"database_specific": {"informational": "unmaintained"}}))]), Some(Severity::Low)),
             (json!([osv(json!({"database_specific": {"informational": "unsound"}}))]), None),

@@ -1,117 +1,30 @@
-//! What a repository installs, read from its lock files with no model involved.
+//! A reader for each kind of lock file and manifest.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
 
 use semver::Version;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
 use super::advisories::Ecosystem;
 use super::range::exact;
-use crate::workspace::Workspace;
-use crate::workspace::text::{abridge, count, decode, parse_json};
+use crate::workspace::text::parse_json;
 
-const MAX_FILE_BYTES: u64 = 64 << 20;
-
-type Packages = BTreeSet<(String, Version)>;
+pub type Packages = BTreeSet<(String, Version)>;
 type Reader = fn(&str) -> Result<Packages, String>;
 
-const LOCKS: &[(&str, Ecosystem, Reader)] = &[
+pub const LOCKS: &[(&str, Ecosystem, Reader)] = &[
     ("package-lock.json", Ecosystem::Npm, npm_lock),
     ("npm-shrinkwrap.json", Ecosystem::Npm, npm_lock),
     ("yarn.lock", Ecosystem::Npm, yarn_lock),
     ("pnpm-lock.yaml", Ecosystem::Npm, pnpm_lock),
+    ("bun.lock", Ecosystem::Npm, bun_lock),
     ("Cargo.lock", Ecosystem::Cargo, cargo_lock),
 ];
 /// Only their exact pins say what is installed.
-const MANIFESTS: &[(&str, Ecosystem, Reader)] =
+pub const MANIFESTS: &[(&str, Ecosystem, Reader)] =
     &[("package.json", Ecosystem::Npm, npm_pins), ("Cargo.toml", Ecosystem::Cargo, cargo_pins)];
-
-pub struct Source {
-    pub path: String,
-    pub ecosystem: Ecosystem,
-    pub is_lock: bool,
-    pub packages: Packages,
-}
-
-impl std::fmt::Display for Source {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let noun = if self.is_lock { "locked package" } else { "exact pin" };
-        write!(formatter, "{}: {}", self.path, count(self.packages.len(), noun))
-    }
-}
-
-#[derive(Default)]
-pub struct Inventory {
-    pub sources: Vec<Source>,
-    /// The files that could not be read, each with the cause.
-    pub unread: Vec<String>,
-}
-
-impl Inventory {
-    /// Ignore files are not obeyed: they are the repository's word, and could hide a lock file.
-    pub fn take(workspace: &Workspace) -> Self {
-        let mut inventory = Self::default();
-        let is_installed = |path: &Path| {
-            path.ends_with("node_modules")
-                || path.ends_with(".git")
-                || path.ends_with("target") && path.join("CACHEDIR.TAG").exists()
-        };
-        let mut walk = ignore::WalkBuilder::new(workspace.root());
-        walk.standard_filters(false).sort_by_file_name(Ord::cmp).filter_entry(move |entry| !is_installed(entry.path()));
-        let is_known = |path: &PathBuf| LOCKS.iter().chain(MANIFESTS).any(|kind| path.ends_with(kind.0));
-        let files: Vec<PathBuf> = walk.build().flatten().map(ignore::DirEntry::into_path).filter(is_known).collect();
-        for (kinds, is_lock) in [(LOCKS, true), (MANIFESTS, false)] {
-            for file in &files {
-                let Some((_, ecosystem, reader)) = kinds.iter().find(|kind| file.ends_with(kind.0)) else { continue };
-                let path = file
-                    .strip_prefix(workspace.root())
-                    .unwrap_or(file)
-                    .to_string_lossy()
-                    .replace(std::path::MAIN_SEPARATOR, "/");
-                let bytes =
-                    workspace.resolve(file).map_err(std::io::Error::from).and_then(|file| file.read(MAX_FILE_BYTES));
-                match bytes.map_err(|error| error.to_string()).and_then(|bytes| reader(&decode(&bytes))) {
-                    Ok(mut packages) => {
-                        packages.retain(|package| is_lock || !inventory.locks_above(&path, *ecosystem, package));
-                        inventory.sources.push(Source { path, ecosystem: *ecosystem, is_lock, packages });
-                    }
-                    Err(cause) if is_lock => inventory.unread.push(format!("{path}: {}", abridge(&cause, 300))),
-                    // Templates and test data often hold manifests that are not meant to parse.
-                    Err(_) => {}
-                }
-            }
-        }
-        inventory
-    }
-
-    /// Whether `file` is a lock file that was read, or the manifest beside one that lists `package`.
-    /// The program then knows what is installed, whatever the model makes of that file.
-    pub fn settles(&self, file: &str, package: &str) -> bool {
-        let is_manifest = MANIFESTS.iter().any(|kind| Path::new(file).ends_with(kind.0));
-        self.sources.iter().filter(|source| source.is_lock).any(|lock| {
-            let is_beside =
-                is_manifest && ecosystem_of(file) == Some(lock.ecosystem) && folder_of(file) == folder_of(&lock.path);
-            lock.path == file || is_beside && lock.packages.iter().any(|(name, _)| name.eq_ignore_ascii_case(package))
-        })
-    }
-
-    fn locks_above(&self, manifest: &str, ecosystem: Ecosystem, package: &(String, Version)) -> bool {
-        let mut locks = self.sources.iter().filter(|source| source.is_lock && source.ecosystem == ecosystem);
-        locks.any(|lock| lock.packages.contains(package) && Path::new(manifest).starts_with(folder_of(&lock.path)))
-    }
-}
-
-/// `None` unless `file` is a lock file or a manifest.
-pub fn ecosystem_of(file: &str) -> Option<Ecosystem> {
-    LOCKS.iter().chain(MANIFESTS).find(|kind| Path::new(file).ends_with(kind.0)).map(|kind| kind.1)
-}
-
-pub fn folder_of(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
 
 /// `name@rest`, where the name may start with `@` itself.
 pub fn split_name(spec: &str) -> Option<(&str, &str)> {
@@ -189,9 +102,7 @@ fn pnpm_lock(text: &str) -> Result<Packages, String> {
         name: Option<String>,
         version: Option<String>,
     }
-    let options = serde_saphyr::options! { budget: None, with_snippet: false };
-    let documents: Vec<Lock> =
-        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| error.to_string())?;
+    let documents: Vec<Lock> = parse_yaml(text)?;
     let package = |(key, entry): (&String, &Entry)| {
         let key = key.trim_start_matches('/').split('(').next()?;
         if let Some((name, version)) =
@@ -203,6 +114,20 @@ fn pnpm_lock(text: &str) -> Result<Packages, String> {
         by_slash.or_else(|| split_name(key).and_then(|(name, version)| npm_package(name, version)))
     };
     Ok(documents.iter().flat_map(|lock| &lock.packages).filter_map(package).collect())
+}
+
+/// JSON with trailing commas, which is YAML. An entry is a list that opens with `name@version`.
+fn bun_lock(text: &str) -> Result<Packages, String> {
+    let documents: Vec<Value> = parse_yaml(text)?;
+    let lock = documents.first().filter(|lock| lock.get("lockfileVersion").is_some());
+    let specs =
+        entries(&lock.ok_or("it is not a Bun lock file")?["packages"]).filter_map(|(_, entry)| entry[0].as_str());
+    Ok(specs.filter_map(split_name).filter_map(|(name, version)| npm_package(name, version)).collect())
+}
+
+fn parse_yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, String> {
+    let options = serde_saphyr::options! { budget: None, with_snippet: false };
+    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| error.to_string())
 }
 
 fn parse_toml(text: &str) -> Result<Value, String> {
@@ -297,6 +222,27 @@ mod tests {
         let text = "lockfileVersion: 5.4\npackages:\n  mirror.example/a/1.0.0:\n    name: a\n    version: 1.0.0\n  \
             b@https://example.com/b.tgz:\n    version: 2.0.0\n  file:c:\n    name: c\n    version: 1.0\n";
         assert_reads(pnpm_lock, text, "a@1.0.0 b@2.0.0");
+    }
+
+    #[test]
+    fn a_bun_lock_gives_nested_and_aliased_packages() {
+        let text = r#"{
+  "lockfileVersion": 1,
+  "workspaces": {"": {"name": "app", "dependencies": {"old": "npm:b@^1",},},},
+  "packages": {
+    "@s/a": ["@s/a@1.0.0", "", { "dependencies": { "b": "^2" } }, "sha512-x"],
+
+    "@s/a/b": ["b@2.0.0", "", {}, "sha512-y"],
+
+    "local": ["local@workspace:packages/local"],
+
+    "old": ["b@1.5.0", "", {}, "sha512-z"],
+  }
+}
+"#;
+        assert_reads(bun_lock, text, "@s/a@1.0.0 b@1.5.0 b@2.0.0");
+        assert_reads(bun_lock, &text.replace("  ", "\t"), "@s/a@1.0.0 b@1.5.0 b@2.0.0");
+        assert!(bun_lock(&format!("<<<<<<< HEAD\n{text}")).is_err() && bun_lock("").is_err());
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! `almanac audit`: a read-only agent checks dependencies against advisories, and so does the program.
 
 mod advisories;
+mod inventory;
 mod locks;
 mod lookup;
 mod range;
@@ -14,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use self::advisories::Advisories;
-use self::locks::Inventory;
+use self::inventory::Inventory;
 use self::report::{Answer, AuditReport};
 use self::severity::Severity;
 use super::launch::{Defaults, Job, Launch, LaunchError, absolute_path};

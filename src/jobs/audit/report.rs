@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Severity;
 use super::advisories::{Advisories, Advisory};
-use super::locks::{Inventory, ecosystem_of, folder_of};
+use super::inventory::{Inventory, ecosystem_of, folder_of};
 use super::range::{Range, exact};
 use crate::workspace::text::{count, head};
 
