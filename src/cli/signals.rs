@@ -1,4 +1,4 @@
-//! SIGINT and SIGTERM. The first halts the run cleanly; a second ends the process at once.
+//! SIGINT, SIGTERM and SIGHUP. The first halts the run cleanly; a second ends the process at once.
 
 use std::io;
 
@@ -18,15 +18,30 @@ pub fn halt_on_signal(halt: Halt) -> io::Result<()> {
 
 #[cfg(unix)]
 fn listen() -> io::Result<impl AsyncFnMut() -> u8 + Send> {
+    use futures_util::future::OptionFuture;
     use tokio::signal::unix::{SignalKind, signal};
 
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut hangup = (!ignores_hangup()).then(|| signal(SignalKind::hangup())).transpose()?;
     Ok(async move || {
+        // A closing terminal hangs up twice, through the shell and the kernel, so a hangup is never the second.
+        let mut hangup = hangup.take();
         tokio::select! {
             _ = interrupt.recv() => 2,
             _ = terminate.recv() => 15,
+            Some(_) = OptionFuture::from(hangup.as_mut().map(|hangup| hangup.recv())) => 1,
         }
     })
+}
+
+/// True under `nohup`, whose choice a handler would undo.
+#[cfg(unix)]
+fn ignores_hangup() -> bool {
+    // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 #[cfg(windows)]

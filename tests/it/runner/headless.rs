@@ -91,7 +91,7 @@ fn a_megabyte_answer_waits_whole_for_a_slow_reader() {
 fn a_signal_ends_the_run_with_a_receipt_and_its_own_exit_code() {
     use rustix::process::{Pid, Signal, kill_process};
 
-    for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
+    for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143), (Signal::HUP, 129)] {
         let stalled = says("never").fault(crate::support::Fault::StallBeforeHeaders);
         let (repo, api) = (Repo::new(), FakeApi::script([reads("a.txt"), stalled, says("ok")]));
         let child = start(&mut repo.online(&api, &["run", "Go.", "-q", "--session-id", "s"]));
@@ -101,6 +101,18 @@ fn a_signal_ends_the_run_with_a_receipt_and_its_own_exit_code() {
         assert!(output.stdout.starts_with("[failed] cost: $") && output.stdout.ends_with("turns: 1, session: s\n"));
         repo.almanac(&api, &["--resume", "s"]).succeeded();
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn under_nohup_a_hangup_does_not_end_the_run() {
+    let hangs_up = crate::support::calls("Bash", json!({"command": "kill -HUP $PPID"}));
+    let (repo, api) = (Repo::new(), FakeApi::script([hangs_up, says("ok")]));
+    let almanac = repo.online(&api, &["run", "Go.", "--tools=Bash", "--permission-mode=bypassPermissions"]);
+    let mut nohup = repo.program("nohup");
+    nohup.arg(almanac.get_program()).args(almanac.get_args());
+    Output::of(nohup.envs(almanac.get_envs().filter_map(|(name, value)| Some((name, value?))))).succeeded();
+    assert!(!api.request(1).tool_results()[0].is_error);
 }
 
 #[test]
