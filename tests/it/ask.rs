@@ -134,6 +134,19 @@ fn a_pdf_is_cited_by_page_and_a_resume_reads_it_from_the_cache() {
 }
 
 #[test]
+fn a_document_named_again_is_sent_again_only_if_it_changed() {
+    let (repo, api) = (Repo::new(), FakeApi::new(|_| says("So it says.")));
+    repo.put("notes.txt", "FIRST DRAFT");
+    repo.almanac(&api, &["ask", "What?", "--doc", "notes.txt"]).succeeded();
+    repo.almanac(&api, &["ask", "--continue", "Why?", "--doc", "notes.txt"]).succeeded();
+    repo.put("notes.txt", "SECOND DRAFT");
+    repo.almanac(&api, &["ask", "--continue", "And now?", "--doc", "notes.txt"]).succeeded();
+
+    assert_eq!(titles(&api.request(1)), ["notes.txt"]);
+    assert!(api.request(2).contains("SECOND DRAFT"));
+}
+
+#[test]
 fn an_upload_is_remembered_by_content_and_renewed_when_it_expires() {
     let repo = Repo::new();
     repo.put("lease.pdf", pdf(12, 0));

@@ -69,7 +69,7 @@ impl Job for Ask {
     async fn run(self, mut launch: Launch) -> Result<Receipt, LaunchError> {
         let unsent = launch.state.notes::<Asked>().last().filter(|asked| asked.after == launch.state.prompts.len());
         let brings_documents = !launch.has_task()
-            || launch.changed_arguments.iter().any(|name| name == "docs")
+            || launch.given_arguments.iter().any(|name| name == "docs")
             || unsent.as_ref().is_some_and(|asked| asked.brings_documents);
         let question = launch.words.take().or(unsent.map(|asked| asked.asked));
         if question.is_none() && !launch.has_task() {
@@ -102,7 +102,7 @@ impl Job for Ask {
 }
 
 impl Ask {
-    /// What to send with `question`. A follow-up reads no document again.
+    /// What to send with `question`. A follow-up reads a document only if it names it.
     fn sources(&self, launch: &Launch, question: &str, brings_documents: bool) -> Result<Vec<Source>, LaunchError> {
         let (workspace, model) = (&launch.workspace, &launch.settings.model);
         // `docs` alone cannot tell: a log from elsewhere has lost the paths that lie outside the repository.

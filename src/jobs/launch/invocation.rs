@@ -99,7 +99,9 @@ impl Located {
                 (options, serde_json::from_value(logged.options).unwrap_or_default(), json!(arguments))
             }
         };
-        let (arguments, changed_arguments) = overlay(earlier, json!(given));
+        let given = json!(given);
+        let given_arguments = set_fields(&given).map(|(name, _)| name.clone()).collect();
+        let (arguments, changed_arguments) = overlay(earlier, given);
         if let Some(receipt) =
             state.receipt.clone().filter(|_| words.is_none() && inherited.is_empty() && J::is_finished(&state))
         {
@@ -150,6 +152,7 @@ impl Located {
             state,
             words,
             host,
+            given_arguments,
             changed_arguments,
             opening,
             id,
@@ -161,17 +164,18 @@ impl Located {
     }
 }
 
+fn set_fields(arguments: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    let is_set = |value: &Value| !value.is_null() && *value != false && *value != json!([]);
+    arguments.as_object().into_iter().flatten().filter(move |(_, value)| is_set(value))
+}
+
 /// `earlier`, with every field that `given` sets put over it, and the names of the fields that this changed.
 fn overlay(earlier: Value, given: Value) -> (Value, Vec<String>) {
-    let (Value::Object(mut fields), Value::Object(given)) = (earlier, given.clone()) else {
-        return (given, Vec::new());
-    };
+    let Value::Object(mut fields) = earlier else { return (given, Vec::new()) };
     let mut changed = Vec::new();
-    for (name, value) in given {
-        let is_given = !value.is_null() && value != false && value != json!([]);
-        if is_given && fields.get(&name) != Some(&value) {
+    for (name, value) in set_fields(&given) {
+        if fields.insert(name.clone(), value.clone()).as_ref() != Some(value) {
             changed.push(name.clone());
-            fields.insert(name, value);
         }
     }
     (fields.into(), changed)

@@ -88,7 +88,9 @@ pub struct Launch {
     pub words: Option<String>,
     pub host: Host,
     pub redactor: Arc<Redactor>,
-    /// The names of the job's arguments that this invocation gave or changed.
+    /// The names of the job's arguments that this invocation gave.
+    pub given_arguments: Vec<String>,
+    /// Those of them that differ from the session's.
     pub changed_arguments: Vec<String>,
     /// Its `replaces_prompt`, `mcp_servers` and `warnings` are the job's to set.
     pub opening: Opening,
