@@ -94,7 +94,7 @@ impl Definition {
             ErrorKind::NotFound => format!("there is no agent `{name}`; define it in {path} or with --agents"),
             _ => format!("cannot read {path}: {error}"),
         })?;
-        let source = text::decode(&bytes);
+        let source = text::decode(&bytes).replace("\r\n", "\n").replace('\r', "\n");
         let source = source.trim_start();
         let Frontmatter { mut keys, error, body_start } = Frontmatter::of(source);
         if let Some(error) =
@@ -102,7 +102,7 @@ impl Definition {
         {
             return Err(format!("the frontmatter of {path} cannot be read: {error}"));
         }
-        keys.insert("prompt".to_owned(), source[body_start..].trim().replace("\r\n", "\n").into());
+        keys.insert("prompt".to_owned(), source[body_start..].trim().into());
         let definition = Self::of(&keys).map_err(|cause| format!("{path}: {cause}"))?;
         Ok(Self { only_narrows: true, ..definition })
     }

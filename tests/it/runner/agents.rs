@@ -11,6 +11,7 @@ const FILE: &str = ".almanac/agents/triage.md";
 fn an_agent_file_gives_the_prompt_tools_model_and_turn_cap_however_it_was_saved() {
     for saved in [
         "---\nmodel: haiku\ntools: [Read, Grep]\nmaxTurns: 1\n---\nYou triage.\nBriefly.\n",
+        "---\rmodel: haiku\rtools: [Read, Grep]\rmaxTurns: 1\r---\rYou triage.\rBriefly.\r",
         "\u{feff}\r\n---\r\nname: triage\r\nModel: haiku\r\ntools: read, grep\r\nmax_turns: '1'\r\n---\r\n\r\nYou triage.\r\nBriefly.",
     ] {
         let (repo, api) = (Repo::new(), FakeApi::script([super::reads("a")]));
