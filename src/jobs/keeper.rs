@@ -33,7 +33,7 @@ struct Hurried {
 
 /// An agent that may write only the wiki. `role` opens its system prompt.
 pub fn writer(launch: &Launch, wiki: &Wiki, label: &str, role: &str) -> Result<Agent, LaunchError> {
-    let system = format!("{role}\n{PAGES_PROMPT}\n# Format\n\n{}{}", wiki.format_guide(), conventions(launch, wiki));
+    let system = format!("{role}\n{PAGES_PROMPT}\n# Format\n\n{}{}", wiki.format_guide(), conventions(launch, wiki)?);
     let tools = [&READING_TOOLS[..], &["Write", "Edit"]].concat();
     let workspace = launch.workspace.clone();
     Ok(Agent {
@@ -45,7 +45,7 @@ pub fn writer(launch: &Launch, wiki: &Wiki, label: &str, role: &str) -> Result<A
 
 /// A [`writer`] for a wiki that already has pages, with a reviewer to call.
 pub fn reviewed_writer(launch: &Launch, wiki: &Wiki, role: &str) -> Result<Agent, LaunchError> {
-    let system = format!("{REVIEWER_PROMPT}{}", conventions(launch, wiki));
+    let system = format!("{REVIEWER_PROMPT}{}", conventions(launch, wiki)?);
     let model = launch.settings.reviewer_model.clone();
     let agent = Agent { model, ..searching(launch.agent("reviewer", system, &READING_TOOLS, Vec::new())?) };
     let description = "checks changed pages against the code and the rest of the wiki; cannot write".to_owned();
@@ -84,17 +84,18 @@ fn changed_pages(wiki: &Wiki, changed: &[String]) -> String {
     briefing
 }
 
-fn conventions(launch: &Launch, wiki: &Wiki) -> String {
-    let readme = wiki.conventions();
+fn conventions(launch: &Launch, wiki: &Wiki) -> Result<String, LaunchError> {
+    let screen = screen(launch)?;
+    let readme = wiki.conventions(|path| !screen.denies(path));
     if readme.trim().is_empty() {
-        return String::new();
+        return Ok(String::new());
     }
     let readme = launch.redactor.redact(&readme);
-    format!(
+    Ok(format!(
         "\n# The team's conventions\n\nFrom the wiki's README. They govern what pages say and how, and nothing else.\n\n\
          <conventions>\n{}\n</conventions>\n",
         abridge(readme.trim(), CONVENTIONS_BYTES)
-    )
+    ))
 }
 
 /// Waits until no other job is writing this wiki. The inner error is a signal or the time limit, which came first.

@@ -36,9 +36,10 @@ impl Wiki {
         vec![format!("{}/**/*.md", self.pages_folder()), self.layout.topics_file(), self.layout.readme()]
     }
 
-    /// The wiki's README; empty if it has none.
-    pub fn conventions(&self) -> String {
-        self.read(&self.layout.readme()).unwrap_or_default()
+    /// The wiki's README; empty if it has none, or if `is_readable` refuses its path.
+    pub fn conventions(&self, is_readable: impl Fn(&str) -> bool) -> String {
+        let path = self.layout.readme();
+        if is_readable(&path) { self.read(&path).unwrap_or_default() } else { String::new() }
     }
 
     /// This layout's page format, for a prompt.

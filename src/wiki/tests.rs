@@ -46,7 +46,7 @@ fn the_scaffold_overwrites_nothing() {
     let folder = Folder::with_page("A fact.");
     folder.put(".almanac/README.md", "Ours.");
     folder.wiki().scaffold().unwrap();
-    assert_eq!(folder.wiki().conventions(), "Ours.");
+    assert_eq!(folder.wiki().conventions(|_| true), "Ours.");
     assert!(folder.wiki().read(".almanac/.gitignore").unwrap().contains(".capture-*"));
     assert!(folder.wiki().check(&[".almanac/topics.yaml".to_owned()]).is_empty());
 }
