@@ -28,13 +28,16 @@ const WRONG_USAGE: u8 = 2;
 pub fn main() -> ExitCode {
     let arguments = Arguments::read();
     diagnostics::start(arguments.verbose);
-    dispatch(arguments).unwrap_or_else(|error| {
+    let code = dispatch(arguments).unwrap_or_else(|error| {
         print::err(&format!("error: {error:#}"));
         match error.downcast_ref() {
             Some(LaunchError::Usage(_)) => ExitCode::from(WRONG_USAGE),
             _ => ExitCode::FAILURE,
         }
-    })
+    });
+    let Some(loss) = print::loss() else { return code };
+    print::err(&format!("error: cannot write the output: {loss}"));
+    if code == ExitCode::SUCCESS { ExitCode::FAILURE } else { code }
 }
 
 fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {

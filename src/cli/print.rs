@@ -1,31 +1,45 @@
 //! The only writer to stdout and stderr. Control characters never pass, and a closed pipe is no error.
 
 use std::borrow::Cow;
-use std::io::{IsTerminal, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::sync::OnceLock;
+
+static LOSS: OnceLock<io::Error> = OnceLock::new();
 
 /// Prints `text` and a newline on stdout.
 pub fn out(text: &str) {
-    write_line(std::io::stdout().lock(), &visible(text));
+    out_prepared(&visible(text));
 }
 
 /// Prints `text` and a newline on stderr.
 pub fn err(text: &str) {
-    write_line(std::io::stderr().lock(), &visible(text));
+    // There is nowhere left to tell of a failure.
+    let _ = write_line(io::stderr().lock(), &visible(text));
 }
 
 /// Prints a line whose outside text has passed [`visible`] or [`paint`], or is JSON.
 pub fn out_prepared(line: &str) {
-    write_line(std::io::stdout().lock(), line);
+    // No failure stops the work or the log, and a reader that went away, as `head` does, has lost nothing it wanted.
+    if let Err(error) = write_line(io::stdout().lock(), line)
+        && error.kind() != ErrorKind::BrokenPipe
+    {
+        LOSS.get_or_init(|| error);
+    }
+}
+
+/// Why some of stdout was not written, if any was not.
+pub fn loss() -> Option<&'static io::Error> {
+    LOSS.get()
 }
 
 /// Prints a line of data on stdout: unchanged for a file or a pipe, and made visible for a terminal.
 pub fn data(line: &str) {
-    if std::io::stdout().is_terminal() { out(line) } else { out_prepared(line) }
+    if io::stdout().is_terminal() { out(line) } else { out_prepared(line) }
 }
 
 /// `text` made visible and, where stdout shows colour, wrapped in the SGR `style`, such as `1` for bold.
 pub fn paint(style: &str, text: &str) -> String {
-    let colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let colour = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     if colour { format!("\x1b[{style}m{}\x1b[0m", visible(text)) } else { visible(text).into_owned() }
 }
 
@@ -71,7 +85,6 @@ pub fn table<const N: usize>(rows: &[[String; N]], numbers: std::ops::Range<usiz
     }
 }
 
-fn write_line(mut stream: impl Write, line: &str) {
-    // A reader that went away, as `head` does, must not stop the work or the log.
-    let _ = stream.write_all(format!("{line}\n").as_bytes()).and_then(|()| stream.flush());
+fn write_line(mut stream: impl Write, line: &str) -> io::Result<()> {
+    stream.write_all(format!("{line}\n").as_bytes()).and_then(|()| stream.flush())
 }

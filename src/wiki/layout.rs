@@ -15,7 +15,10 @@ pub enum Layout {
 pub fn find_root(start: &Path) -> Option<PathBuf> {
     let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
     let holds_wiki = |folder: &&Path| {
+        // Any run leaves logs in `.almanac/`, and they must not widen a later run beneath it.
+        let holds = |name: &&str| folder.join(".almanac").join(name).exists();
         let own_state = folder.join(".almanac").is_dir()
+            && (*folder == start || ["pages", "README.md", "topics.yaml", "config.toml", "agents"].iter().any(holds))
             && (folder.canonicalize().ok() != home || folder.join(".almanac/pages").is_dir());
         own_state || has_tree(folder)
     };

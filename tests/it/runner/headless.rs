@@ -135,3 +135,24 @@ fn a_variable_that_is_not_utf8_does_no_harm() {
     let (repo, api) = (Repo::new(), FakeApi::script([says("ok")]));
     Output::of(repo.online(&api, &["run", "Go."]).env("SOME_TOKEN", value).env(value, "x")).succeeded();
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn output_lost_to_a_full_disk_is_a_failure_and_a_resume_prints_it_for_free() {
+    let (repo, api) = (Repo::new(), FakeApi::script([says("ANSWER")]));
+    let full = std::fs::File::create("/dev/full").unwrap();
+    let output = Output::of(repo.online(&api, &["run", "Go."]).stdout(full)).exited(1);
+    assert!(output.stderr.contains("cannot write the output: No space left"), "{output:?}");
+    assert!(repo.offline(&["--continue"]).succeeded().stdout.contains("ANSWER"));
+}
+
+#[test]
+fn logs_in_a_parent_folder_do_not_make_it_the_root() {
+    let (repo, api) = (Repo::new(), FakeApi::script([says("ok"), reads("../private.txt"), says("ok")]));
+    repo.put(repo.outside("plain/private.txt"), "PRIVATE");
+    repo.put(repo.outside("plain/project/a.txt"), "");
+    for folder in ["plain", "plain/project"] {
+        Output::of(repo.online(&api, &["run", "Go."]).current_dir(repo.outside(folder))).succeeded();
+    }
+    assert!(api.request(2).tool_results()[0].is_error && !api.request(2).contains("PRIVATE"));
+}
