@@ -16,3 +16,4 @@ pub use profile::{Agent, Subagent};
 pub use run::{Opening, Run};
 pub use runtime::{Halt, Limits, Runtime, Services};
 pub use schema::Schema;
+pub use step::GO_ON;

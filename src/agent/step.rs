@@ -14,6 +14,7 @@ const CUT_IN_CALL: &str = "Your last reply reached the output limit, so it was d
     Do the same work in smaller parts: write a short file, then extend it with Edit.";
 const WRAP_UP: &str =
     "This run is close to its limit. Start nothing new: finish what is half done, then give your closing reply.";
+pub const GO_ON: &str = "The limit that made you wrap up has been renewed. Finish whatever you left undone.";
 
 pub enum Step {
     Ask,
@@ -63,6 +64,7 @@ pub fn next(conversation: &Conversation, gauges: &Gauges) -> Step {
         _ if near_a_cap && may_interject && gauges.turns > 0 && !conversation.told_to_wrap_up => {
             Step::Tell(Origin::WrapUp, WRAP_UP)
         }
+        _ if conversation.is_still_hurried && may_interject && !near_a_cap => Step::Tell(Origin::Check, GO_ON),
         Some(StopReason::PauseTurn | StopReason::Compaction | StopReason::ModelContextWindowExceeded) | None => {
             Step::Ask
         }

@@ -179,7 +179,7 @@ impl Thread<'_> {
     async fn call_one(&self, index: usize, call: &Call, cx: &Context) -> (usize, CallResult) {
         if call.input.get(INVALID_INPUT).is_some() {
             let content = vec![text_block("The input was not a JSON object, so nothing ran. Send the call again.")];
-            return (index, CallResult { content, is_error: true, denied: false, stamp: None, halt: None });
+            return (index, CallResult { content, is_error: true, ..CallResult::default() });
         }
         (index, self.agent.tools.run(call, &Context { call_id: call.id.clone(), ..cx.clone() }).await)
     }
@@ -192,7 +192,8 @@ impl Thread<'_> {
             message: result.content.iter().filter_map(|block| block["text"].as_str()).collect(),
         });
         let answer = Event::tool_result(&call.id, result.content, result.is_error, result.stamp, self.parent);
-        self.runtime.record(denial.map(Event::from).into_iter().chain([answer]))?;
+        let warnings = result.warnings.into_iter().map(|warning| Event::notice(Level::Warning, warning));
+        self.runtime.record(warnings.chain(denial.map(Event::from)).chain([answer]))?;
         result
             .halt
             .map_or(Ok(()), |reason| Err(self.runtime.services.halt.trigger(Stop::Failed(Failure::Hook, reason))))

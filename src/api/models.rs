@@ -193,7 +193,8 @@ impl Models {
             price: row.map(|row| row.1),
             long_prompt: LONG_PROMPTS.iter().find(|tier| tier.0 == short).map(|tier| (tier.1, tier.2)),
         };
-        match self.added.get(id) {
+        let by_alias = || self.added.get(ALIASES.iter().find(|(_, meant)| *meant == id)?.0);
+        match self.added.get(id).or_else(by_alias) {
             Some(spec) => spec.over(model),
             None => model,
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::launch::{Launch, LaunchError};
-use crate::agent::{Agent, Run, Subagent};
+use crate::agent::{Agent, GO_ON, Run, Subagent};
 use crate::api::{Money, text_block};
 use crate::policy::Policy;
 use crate::session::{Event, Origin, Receipt, Report, Stop};
@@ -22,7 +22,6 @@ const REVIEWER_TURNS: u32 = 20;
 const BRIEFING_BYTES: usize = 30_000;
 const CONVENTIONS_BYTES: usize = 8000;
 const LOCK_POLL: Duration = Duration::from_millis(100);
-const GO_ON: &str = "The limit that made you wrap up has been renewed. Finish whatever you left undone.";
 pub const INDEX_BYTES: usize = 16_000;
 
 /// Logged when a run stops after its writer was told to wrap up, and again when a resume takes that back.

@@ -12,9 +12,11 @@ use serde_json::{Value, json};
 use super::{Decision, Mode};
 use crate::workspace::child::{Child, Finished};
 use crate::workspace::process;
+use crate::workspace::text::head;
 
 const DEFAULT_SECONDS: u64 = 600;
 const OUTPUT_BYTES: usize = 4 << 20;
+const COMPLAINT_BYTES: usize = 500;
 const BLOCKING_EXIT: i32 = 2;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -32,7 +34,7 @@ struct Matcher {
     hooks: Vec<Hook>,
 }
 
-/// A regular expression for the whole name of a tool. `None` matches every tool.
+/// A list, or a regular expression for the whole name of a tool. `None` matches every tool.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "String")]
 struct ToolNames(Option<Regex>);
@@ -65,6 +67,8 @@ pub struct Verdict {
     pub updated_input: Option<Value>,
     /// For the model to read with the result.
     pub notes: Vec<String>,
+    /// For the user: hooks that failed and so decided nothing.
+    pub warnings: Vec<String>,
     /// Why the whole run must stop.
     pub halt: Option<String>,
 }
@@ -75,7 +79,10 @@ impl TryFrom<String> for ToolNames {
     fn try_from(pattern: String) -> Result<Self, regex::Error> {
         match pattern.trim() {
             "" | "*" => Ok(Self(None)),
-            pattern => Regex::new(&format!("(?ix)^(?:{pattern})$")).map(Some).map(Self),
+            pattern => {
+                let pattern = if pattern.contains('{') { pattern.to_owned() } else { pattern.replace(',', "|") };
+                Regex::new(&format!("(?ix)^(?:{pattern})$")).map(Some).map(Self)
+            }
         }
     }
 }
@@ -132,10 +139,12 @@ impl Verdict {
             None => self.decide(Decision::Deny("a hook timed out".to_owned())),
             Some(Some(BLOCKING_EXIT)) => self.decide(Decision::Deny(said("blocked it", complaint.trim()))),
             Some(Some(0)) => {}
-            Some(code) => tracing::warn!(?code, "a hook failed: {}", complaint.trim()),
+            Some(_) => self.warnings.push(said("failed, and decided nothing", head(complaint.trim(), COMPLAINT_BYTES))),
         }
         let printed = finished.stdout.text();
-        match serde_json::from_str(printed.trim()) {
+        // A shell profile or a stray `echo` may speak first.
+        let start = printed.find("\n{").filter(|_| !printed.trim_start().starts_with('{'));
+        match serde_json::from_str(printed[start.unwrap_or(0)..].trim()) {
             Ok(output) => self.add_output(&output),
             Err(error) if printed.trim_start().starts_with('{') => {
                 self.decide(Decision::Deny(format!("a hook printed invalid JSON: {error}")));

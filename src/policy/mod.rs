@@ -17,8 +17,8 @@ use serde_json::Value;
 pub use hooks::{HookCall, Hooks, Verdict};
 pub use paths::split_at_wildcard;
 use paths::{WriteScope, is_protected};
-pub use rules::split_rules;
 use rules::{Effect, Rules};
+pub use rules::{rule_list, split_rules};
 
 use crate::workspace::{RepoPath, Workspace};
 

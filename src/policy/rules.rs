@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::paths::{PathPattern, is_protected};
@@ -41,6 +42,15 @@ pub fn split_rules(list: &str) -> Vec<String> {
     }
     rules.retain(|rule| !rule.is_empty());
     rules
+}
+
+/// Rules from a settings file: a line of them, or a list of such lines.
+pub fn rule_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let lines = match Value::deserialize(deserializer)? {
+        Value::String(line) => vec![line],
+        list => Vec::deserialize(list).map_err(serde::de::Error::custom)?,
+    };
+    Ok(lines.iter().flat_map(|line| split_rules(line)).collect())
 }
 
 #[derive(Debug)]
@@ -146,7 +156,11 @@ impl Rule {
         }
         let specifier = specifier.filter(|specifier| *specifier != "*");
         let takes_paths = READERS.iter().chain(WRITERS).any(|name| name.eq_ignore_ascii_case(tool));
-        let paths = specifier.filter(|_| takes_paths).map(|pattern| PathPattern::new(pattern, effect, workspace));
+        let paths = specifier.filter(|_| takes_paths).map(|it| PathPattern::new(path_in(it)?, effect, workspace));
+        let takes_domains = ["WebFetch", "WebSearch"].iter().any(|name| name.eq_ignore_ascii_case(tool));
+        if takes_domains && specifier.is_some_and(|specifier| !specifier.starts_with("domain:")) {
+            return Err(format!("name a domain, as in `{tool}(domain:example.com)`"));
+        }
         Ok(Self {
             written: written.to_owned(),
             tool: if tool == "Task" { "agent".to_owned() } else { tool.to_ascii_lowercase() },
@@ -158,6 +172,15 @@ impl Rule {
     fn matches_path(&self, path: &Path, is_folder: bool) -> bool {
         self.paths.as_ref().is_some_and(|pattern| pattern.matches(path, is_folder))
     }
+}
+
+/// The path pattern that a specifier means. Taken to the letter, quotes or a list would match no file.
+fn path_in(specifier: &str) -> Result<&str, String> {
+    let pattern = ["file_path:", "path:"].iter().find_map(|name| specifier.strip_prefix(name)).unwrap_or(specifier);
+    if pattern.contains(',') && !pattern.contains(['{', '[']) {
+        return Err("write one rule for each pattern, or `[,]` for a comma in a name".to_owned());
+    }
+    Ok(pattern.trim().trim_matches(['"', '\'']))
 }
 
 /// `ls *` and `ls:*` match `ls` and `ls -la`, but not `lsof`.

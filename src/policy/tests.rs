@@ -45,7 +45,17 @@ fn lists_split_outside_parentheses() {
 #[test]
 fn a_rule_that_cannot_be_read_is_an_error() {
     let bench = Bench::new();
-    for rule in ["Bash(ls", "Bash()", "(ls)", "Read Write", "Edit(docs/[a)", "Read({a)", ""] {
+    for rule in [
+        "Bash(ls",
+        "Bash()",
+        "(ls)",
+        "Read Write",
+        "Edit(docs/[a)",
+        "Read({a)",
+        "",
+        "Read(a, b)",
+        "WebFetch(a.example)",
+    ] {
         let spec = PolicySpec { deny: vec![rule.to_owned()], ..PolicySpec::default() };
         assert!(Policy::new(spec, &bench.workspace).is_err(), "{rule}");
     }

@@ -20,7 +20,7 @@ pub struct Conversation {
     pub open_calls: Vec<Call>,
     /// Why the last reply ended, until something has been said in return.
     pub ended_by: Option<StopReason>,
-    /// The text of the last reply, with that of any cut or paused reply that it goes on from.
+    /// The closing text of the last reply, with that of any cut or paused reply that it goes on from.
     pub answer: String,
     /// For each file read or written, the digest of what this agent saw.
     pub seen: Arc<HashMap<String, String>>,
@@ -29,6 +29,8 @@ pub struct Conversation {
     /// How often the closing check has handed problems back.
     pub checks: u32,
     pub told_to_wrap_up: bool,
+    /// Whether an earlier invocation's call to wrap up is still the last thing that the model was told.
+    pub is_still_hurried: bool,
     /// Whether the last reply left a call that the API has yet to run. It takes no text until it has.
     pub server_is_working: bool,
     /// Compactions in a row with at most one turn between them.
@@ -78,6 +80,7 @@ impl Conversation {
         self.answer_goes_on =
             origin == Origin::Cut && self.messages.last().is_some_and(|last| last.role == Role::Assistant);
         self.say(&content);
+        self.is_still_hurried = false;
         match origin {
             Origin::Task | Origin::FollowUp => {
                 self.asked.extend(content);
@@ -96,11 +99,14 @@ impl Conversation {
 
     pub(super) fn complete_reply(&mut self, bill: &Bill, at: Timestamp) {
         let blocks = std::mem::take(&mut self.arriving);
-        if !self.answer_goes_on {
+        // What was said before a search, like what was said before any other call, is no part of the answer.
+        let last_text = blocks.iter().rposition(|block| block["type"] == "text").unwrap_or(0);
+        let last_result = blocks[..last_text].iter().rposition(|block| block.get("tool_use_id").is_some());
+        if !self.answer_goes_on || last_result.is_some() {
             self.answer.clear();
         }
-        self.answer
-            .extend(blocks.iter().filter(|block| block["type"] == "text").filter_map(|block| block["text"].as_str()));
+        let said = blocks[last_result.unwrap_or(0)..].iter().filter(|block| block["type"] == "text");
+        self.answer.extend(said.filter_map(|block| block["text"].as_str()));
         self.answer_goes_on = bill.stop_reason == Some(StopReason::PauseTurn);
         self.open_calls = blocks.iter().filter_map(Call::of).collect();
         self.ended_by = bill.stop_reason.clone();
@@ -143,6 +149,7 @@ impl Conversation {
     /// A new invocation begins: what was half received is gone, and what ended the last one may be tried again.
     pub(super) fn reopen(&mut self, renews_caps: bool) {
         self.arriving.clear();
+        self.is_still_hurried |= self.told_to_wrap_up;
         if let Some(measure) = &mut self.measured {
             // The model or the account may have changed.
             measure.cached = 0;

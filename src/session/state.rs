@@ -25,6 +25,8 @@ pub struct State {
     pub last_stop_reason: Option<StopReason>,
     /// How the last invocation ended, if it did.
     pub receipt: Option<Receipt>,
+    /// How the work on each of `prompts` last ended, by its index.
+    pub outcomes: HashMap<usize, Receipt>,
     /// The ledger's dollars and turns when the caps were last renewed.
     caps_from: (Money, u32),
     /// For each file written, its digest before the first write and after the last.
@@ -80,7 +82,10 @@ impl State {
                     self.remember(file, parent_tool_use_id);
                 }
             }
-            Event::Result(receipt) => self.receipt = Some(*receipt),
+            Event::Result(receipt) => {
+                self.outcomes.extend(self.prompts.len().checked_sub(1).map(|latest| (latest, (*receipt).clone())));
+                self.receipt = Some(*receipt);
+            }
             Event::Partial { .. } | Event::Unknown => {}
         }
     }

@@ -17,7 +17,7 @@ use crate::workspace::text::abridge;
 const MAX_RESULT_BYTES: usize = 100_000;
 const MAX_NOTE_BYTES: usize = 10_000;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct CallResult {
     /// Never empty, and free of secrets.
     pub content: Vec<Value>,
@@ -27,6 +27,8 @@ pub struct CallResult {
     pub stamp: Option<FileStamp>,
     /// Why a hook wants the whole run stopped.
     pub halt: Option<String>,
+    /// For the user, and free of secrets.
+    pub warnings: Vec<String>,
 }
 
 impl Toolbox {
@@ -47,7 +49,8 @@ impl Toolbox {
             content.push(text_block("(no output)"));
         }
         content.extend(fit(hooks.notes.into_iter().map(text_block).collect(), MAX_NOTE_BYTES, cx));
-        CallResult { content, is_error, denied, stamp: output.stamp, halt: hooks.halt }
+        let warnings = hooks.warnings.iter().map(|warning| cx.redactor.redact(warning).into_owned()).collect();
+        CallResult { content, is_error, denied, stamp: output.stamp, halt: hooks.halt, warnings }
     }
 
     fn accept(&self, call: &Call) -> Result<(&Entry, Value), ToolError> {
@@ -87,6 +90,7 @@ impl Toolbox {
             hooks.notes.push(format!("The call ran, and then {objection}"));
         }
         hooks.notes.extend(after.notes);
+        hooks.warnings.extend(after.warnings);
         hooks.halt = after.halt;
         Ok(output)
     }

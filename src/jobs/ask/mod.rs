@@ -60,6 +60,7 @@ struct Asked {
 impl Job for Ask {
     const NAME: &'static str = "ask";
     const DEFAULTS: Defaults = Defaults::UNCAPPED;
+    const QUESTION: &'static [(&'static str, &'static str)] = &[("docs", "--doc"), ("json_schema", "--json-schema")];
 
     fn harmless(mut self, workspace: &Workspace) -> Self {
         self.docs.retain(|path| workspace.resolve(path).is_ok());

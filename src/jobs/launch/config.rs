@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 
 use super::options::{Options, Wait, typed};
 use crate::api::{CacheTtl, Effort, ModelSpec, Money};
-use crate::policy::{Hooks, Mode};
+use crate::policy::{Hooks, Mode, rule_list};
 use crate::workspace::{RepoPath, Workspace, home, text};
 
 pub const REPOSITORY_FILE: &str = ".almanac/config.toml";
@@ -55,8 +55,11 @@ pub struct Config {
 pub struct Permissions {
     #[serde(deserialize_with = "typed")]
     pub mode: Option<Mode>,
+    #[serde(deserialize_with = "rule_list")]
     pub allow: Vec<String>,
+    #[serde(deserialize_with = "rule_list")]
     pub ask: Vec<String>,
+    #[serde(deserialize_with = "rule_list")]
     pub deny: Vec<String>,
 }
 

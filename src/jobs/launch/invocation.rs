@@ -82,12 +82,12 @@ impl Located {
 
     pub async fn start<J: Job>(self, given: J) -> Result<Receipt, LaunchError> {
         let Self { invocation: Invocation { folder, options, selection, mut words, host }, found, started } = self;
-        let Found { workspace, id, origin, state, init, log, inherited, mut warnings } = found;
+        let Found { workspace, id, origin, is_retry, state, init, log, inherited, mut warnings } = found;
         let mut redactor = Redactor::new(&workspace);
         host.credential.iter().for_each(|credential| redactor.add_value(credential.secret()));
-        if !selection.asks_for_earlier() {
-            words.take_if(|words| state.prompts.iter().any(|asked| *asked == redactor.redact(words)));
-        }
+        let retried = words.as_deref().filter(|_| is_retry).map(|words| redactor.redact(words));
+        let repeated = retried.and_then(|words| state.prompts.iter().rposition(|asked| *asked == words));
+        words.take_if(|_| repeated.is_some());
 
         let logged = state.setup.clone().unwrap_or_default();
         let granted = logged.grant.as_deref().and_then(Grant::load);
@@ -95,16 +95,32 @@ impl Located {
         let (chosen, narrowing, earlier) = match &granted {
             Some(grant) => (options.or(grant.options.clone()), Options::default(), grant.arguments.clone()),
             None => {
-                let arguments = serde_json::from_value::<J>(logged.arguments).unwrap_or_default().harmless(&workspace);
+                let arguments = J::deserialize(&logged.arguments).unwrap_or_default().harmless(&workspace);
                 (options, serde_json::from_value(logged.options).unwrap_or_default(), json!(arguments))
             }
         };
         let given = json!(given);
         let given_arguments = set_fields(&given).map(|(name, _)| name.clone()).collect();
         let (arguments, changed_arguments) = overlay(earlier, given);
-        if let Some(receipt) =
-            state.receipt.clone().filter(|_| words.is_none() && inherited.is_empty() && J::is_finished(&state))
-        {
+        let earlier_prompt = repeated.filter(|index| index + 1 < state.prompts.len() && !J::QUESTION.is_empty());
+        let finished = match earlier_prompt {
+            Some(index) => Some(state.outcomes.get(&index).cloned().ok_or_else(|| {
+                LaunchError::Usage(format!("session {id} left this prompt unfinished and went on; use --resume"))
+            })?),
+            None => state.receipt.clone().filter(|_| words.is_none() && inherited.is_empty() && J::is_finished(&state)),
+        };
+        if let Some(receipt) = finished {
+            // Without its grant a log has lost some arguments, and they would all seem new.
+            let is_whole = logged.grant.is_none() || granted.is_some();
+            let differs = |(field, _): &&(&str, &str)| {
+                changed_arguments.iter().any(|name| name == field)
+                    && redactor.redact_values(&arguments[field].to_string()) != logged.arguments[field].to_string()
+            };
+            if let Some((_, flag)) = J::QUESTION.iter().find(differs).filter(|_| is_whole) {
+                return Err(LaunchError::Usage(format!(
+                    "session {id} has its answer, made without this {flag}; give a new prompt or pick another key"
+                )));
+            }
             let result = Record::new(Event::Result(Box::new(receipt.clone())), &id);
             init.iter().chain([&result]).for_each(|record| (host.observer)(record));
             return Ok(receipt);
@@ -136,7 +152,7 @@ impl Located {
             setup,
             replaces_prompt: state.main.messages.is_empty(),
             // A retry under the same key is the same run, so it gets no fresh allowance.
-            renews_caps: selection.asks_for_earlier() || words.is_some() || state.job.is_empty(),
+            renews_caps: !is_retry || words.is_some() || state.job.is_empty(),
             mcp_servers: json!([]),
             warnings,
         };

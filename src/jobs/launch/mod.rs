@@ -60,6 +60,8 @@ impl LaunchError {
 pub trait Job: Clone + Default + Serialize + DeserializeOwned + Send + 'static {
     const NAME: &'static str;
     const DEFAULTS: Defaults;
+    /// For a job that answers prompts: the fields, with their flags, that are part of the question.
+    const QUESTION: &'static [(&'static str, &'static str)] = &[];
 
     /// The arguments that a log's word is enough for: none that widens a permission, starts a program
     /// or names a file outside the workspace. The rest are remembered in a [`Grant`].

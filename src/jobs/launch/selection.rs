@@ -33,6 +33,8 @@ pub struct Found {
     pub id: SessionId,
     /// The session whose records these are: `id` itself, or the one being forked.
     pub origin: SessionId,
+    /// Whether the same command may have been given before, under this key.
+    pub is_retry: bool,
     pub state: State,
     /// The last `init` record.
     pub init: Option<Record>,
@@ -106,7 +108,11 @@ impl Selection {
             }
             records = contents.records;
         }
-        if records.iter().zip(&inherited).any(|(ours, theirs)| ours.uuid != theirs.uuid) {
+        let shared = records.iter().zip(&inherited).take_while(|(ours, theirs)| ours.uuid == theirs.uuid).count();
+        let has_forked = self.fork_session && (1..records.len()).contains(&shared);
+        if has_forked {
+            inherited.clear();
+        } else if shared < records.len().min(inherited.len()) {
             let source = named_file.map_or_else(|| "the forked session".to_owned(), |path| path.display().to_string());
             return Err(LogError::Diverged(source).into());
         }
@@ -116,7 +122,8 @@ impl Selection {
         let init = records.iter().rfind(|record| matches!(record.event, Event::System(System::Init(_)))).cloned();
         Ok(Found {
             workspace,
-            origin: earlier.unwrap_or_else(|| id.clone()),
+            origin: earlier.filter(|_| !has_forked).unwrap_or_else(|| id.clone()),
+            is_retry: has_forked || !self.asks_for_earlier(),
             id,
             state: State::replay(records),
             init,
@@ -142,7 +149,10 @@ pub fn records_of(folder: &Path, given: Option<&str>) -> Result<Vec<Record>, Lau
 
 /// The file that `given` names, if it is a path and not an ID.
 fn log_file(folder: &Path, given: &str) -> Option<PathBuf> {
-    Some(folder.join(given)).filter(|path| given.contains(['/', '\\', '.']) && path.is_file())
+    let has_log =
+        |id| workspace_at(folder).is_ok_and(|at| store::path(&at, &id).is_ok_and(|log| log.absolute().exists()));
+    Some(folder.join(given))
+        .filter(|path| given.contains(['/', '\\', '.']) && path.is_file() && !given.parse().is_ok_and(has_log))
 }
 
 /// The repository that a log lies in, if it still lies in one. A downloaded log goes on in the current one.

@@ -10,7 +10,7 @@ use super::team;
 use crate::api::Effort;
 use crate::jobs::launch::config::settings_file;
 use crate::jobs::launch::typed;
-use crate::policy::{Mode, split_rules};
+use crate::policy::{Mode, rule_list};
 use crate::wiki::Frontmatter;
 use crate::workspace::{Workspace, text};
 
@@ -41,13 +41,8 @@ pub struct Definition {
     pub only_narrows: bool,
 }
 
-/// A list, or one line of names.
 fn names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
-    let lines = match Value::deserialize(deserializer)? {
-        Value::String(line) => vec![line],
-        list => Vec::deserialize(list).map_err(serde::de::Error::custom)?,
-    };
-    Ok(Some(lines.iter().flat_map(|line| split_rules(line)).collect()))
+    rule_list(deserializer).map(Some)
 }
 
 impl Definition {
@@ -70,6 +65,9 @@ impl Definition {
         let definition = Self::deserialize(Value::Object(known)).map_err(|error| error.to_string())?;
         if definition.prompt.trim().is_empty() {
             return Err("it has no prompt".to_owned());
+        }
+        if let Some(rule) = definition.tools.iter().flatten().find(|name| name.contains('(')) {
+            return Err(format!("`tools` takes names, and `{rule}` is a rule; give it to --allowed-tools"));
         }
         Ok(Self { model: definition.model.filter(|model| !model.eq_ignore_ascii_case("inherit")), ..definition })
     }
@@ -113,7 +111,7 @@ pub fn without_opt_in_tools(mut agents: Value) -> Value {
     let definitions = agents.as_object_mut().into_iter().flat_map(Map::values_mut).filter_map(Value::as_object_mut);
     for (key, tools) in definitions.flatten() {
         if key.replace(['_', '-'], "").eq_ignore_ascii_case("tools")
-            && let Ok(Some(named)) = names(tools.clone())
+            && let Ok(named) = rule_list(tools.clone())
         {
             *tools = json!(team::without_opt_in_tools(&named));
         }

@@ -13,9 +13,11 @@ use serde_json::{Value, json};
 use super::launch::{Defaults, Job, Launch, LaunchError, absolute_path, json_argument};
 use crate::api::text_block;
 use crate::policy::Mode;
-use crate::session::{Receipt, Report};
+use crate::session::{Event, Level, Receipt, Report};
 use crate::tools::mcp::{self, McpConfig, Servers};
 use crate::workspace::Workspace;
+
+const HURRIED: &str = "the agent was told to wrap up near a limit, so it may have left work undone";
 
 /// Arguments that shape the system prompt or the tool definitions.
 const PROMPT_SHAPING: &[&str] = &[
@@ -71,6 +73,12 @@ pub struct Task {
 impl Job for Task {
     const NAME: &'static str = "run";
     const DEFAULTS: Defaults = Defaults::UNCAPPED;
+    const QUESTION: &'static [(&'static str, &'static str)] = &[
+        ("system_prompt", "--system-prompt"),
+        ("append_system_prompt", "--append-system-prompt"),
+        ("agent", "--agent"),
+        ("json_schema", "--json-schema"),
+    ];
 
     fn harmless(self, _: &Workspace) -> Self {
         Self {
@@ -98,6 +106,10 @@ impl Job for Task {
         let agent = team::assemble(&self, &mut launch)?;
         launch.opening.replaces_prompt |=
             launch.changed_arguments.iter().any(|name| PROMPT_SHAPING.contains(&name.as_str()));
+        // A server that was down when the session began may be up now.
+        let logged = launch.state.setup.as_ref().map_or(&[][..], |setup| &setup.tools);
+        let is_new_tool = |name: &&str| name.starts_with("mcp__") && logged.iter().all(|tool| tool["name"] != *name);
+        launch.opening.replaces_prompt |= agent.tools.names().iter().any(is_new_tool);
         let tells_place = is_new || launch.changed_arguments.iter().any(|name| name == "add_dir");
         let place = whereabouts(&launch).filter(|_| tells_place);
         let run = launch.open(agent)?;
@@ -106,7 +118,10 @@ impl Job for Task {
                 let content = place.into_iter().chain([words]).map(text_block).collect();
                 if is_new { run.begin(content, []) } else { run.follow_up(content) }?;
             }
-            run.converse().await
+            let report = run.converse().await?;
+            let was_hurried = run.runtime.session().state.main.told_to_wrap_up;
+            run.runtime.record(was_hurried.then(|| Event::notice(Level::Warning, HURRIED)))?;
+            Ok(report)
         };
         let outcome = outcome.await;
         servers.close().await;

@@ -38,6 +38,7 @@ fn a_bad_definition_is_refused_with_its_cause() {
         ("---\ntools: Read\nGo.", "closes"),
         ("---\ntools: [Read\n---\nGo.", "frontmatter"),
         ("---\ntools: Read\n---\n", "no prompt"),
+        ("---\ntools: Write(docs/**)\n---\nGo.", "is a rule"),
     ] {
         let repo = Repo::new();
         repo.put(FILE, saved);
@@ -80,11 +81,11 @@ fn a_paused_search_is_sent_back_as_it_is_and_each_search_is_billed() {
         json!({"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {"query": "tides"}});
     let found = json!({"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": []});
     let usage = || json!({"input_tokens": 0, "output_tokens": 0, "server_tool_use": {"web_search_requests": 2}});
-    let paused = Reply::of([search.clone()]).stop("pause_turn").usage(usage());
+    let paused = Reply::of([text("Let me search."), search.clone()]).stop("pause_turn").usage(usage());
     let api = FakeApi::script([paused, Reply::of([found, text("Twice a day.")]).usage(usage())]);
     let (result, _) = run(&Repo::new(), &api, &["--tools", "WebSearch"]);
     let last = api.request(1).messages().last().unwrap().clone();
-    assert_eq!((&last["role"], &last["content"][0]["input"]), (&json!("assistant"), &search["input"]));
+    assert_eq!((&last["role"], &last["content"][1]["input"]), (&json!("assistant"), &search["input"]));
     assert_eq!(result["result"], "Twice a day.");
     assert_dollars(&result["total_cost_usd"], 0.04);
 }

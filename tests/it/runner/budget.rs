@@ -137,3 +137,14 @@ fn output_that_arrived_before_a_stream_broke_counts_against_the_cap() {
     assert!(api.request(1).body["max_tokens"].as_u64() < Some(5000));
     assert!(result["total_cost_usd"].as_f64() < Some(0.05));
 }
+
+#[test]
+fn a_call_to_wrap_up_is_reported_and_a_resume_takes_it_back() {
+    let (repo, api) = (Repo::new(), FakeApi::script([reads("a"), reads("b"), says("ok")]));
+    run(&repo, &api, &["--max-turns", "2"]).1.exited(3);
+    assert!(!repo.almanac(&api, &["--continue", "--max-turns", "50"]).succeeded().stderr.contains("wrap up"));
+    assert!(api.request(2).last_text().contains("has been renewed"));
+
+    let api = FakeApi::script([reads("a"), says("ok")]);
+    assert!(repo.almanac(&api, &["run", "Go.", "--max-turns", "2"]).succeeded().stderr.contains("wrap up"));
+}

@@ -95,3 +95,28 @@ fn a_link_gets_no_other_kind_of_file_sent_quoted_or_changed() {
         assert_eq!(repo.read(".env"), "PRIVATE words\n");
     }
 }
+
+#[test]
+fn a_deny_rule_holds_however_it_was_typed() {
+    for rules in [
+        "['Read(*.pem), Read(vault/**)']",
+        "'Read(vault/**)'",
+        r#"['Read("vault/**")']"#,
+        "['Read(file_path:vault/*)']",
+    ] {
+        let grep = crate::support::calls("Grep", serde_json::json!({"pattern": "HID", "output_mode": "content"}));
+        let (repo, api) = (Repo::new(), FakeApi::script([grep, says("ok")]));
+        repo.put("vault/key.txt", "HIDDEN");
+        repo.put(".almanac/config.toml", format!("[permissions]\ndeny = {rules}"));
+        repo.almanac(&api, &["run", "Go."]).succeeded();
+        assert!(!api.request(1).contains("HIDDEN"), "{rules}");
+    }
+}
+
+#[test]
+fn a_model_can_be_repriced_under_its_alias() {
+    let usage = serde_json::json!({"input_tokens": 1000, "output_tokens": 0});
+    let (repo, api) = (Repo::new(), FakeApi::script([says("ok").usage(usage)]));
+    repo.put(repo.home.join(".config/almanac/config.toml"), "[models.opus]\ninput = 70\noutput = 1");
+    super::assert_dollars(&run(&repo, &api, &["--model", "opus"]).0["total_cost_usd"], 0.07);
+}

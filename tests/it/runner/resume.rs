@@ -228,3 +228,24 @@ fn a_grant_passes_to_a_fork_but_not_to_a_log_that_merely_names_it() {
     }
     assert!(repo.path("fork.txt").exists() && !repo.path("copy.txt").exists());
 }
+
+#[test]
+fn a_key_gives_each_prompt_its_own_answer_and_none_to_a_changed_question() {
+    let (repo, api) = (Repo::new(), FakeApi::script([says("ONE"), says("TWO")]));
+    repo.put("notes.txt", "Not a log.");
+    let ask = |more: &[&str]| repo.almanac(&api, &[&["run", "-q", "--session-id", "notes.txt"], more].concat());
+    let answers = ["First?", "Second?", "First?", "Second?"].map(|prompt| ask(&[prompt]).lines()[0].to_owned());
+    assert_eq!(answers, ["ONE", "TWO", "ONE", "TWO"]);
+    assert!(ask(&["Second?", "--json-schema", r#"{"type": "object"}"#]).exited(2).stderr.contains("--json-schema"));
+    assert!(repo.offline(&["--resume", "notes.txt"]).succeeded().stdout.contains("TWO"));
+}
+
+#[test]
+fn a_named_fork_is_paid_for_once_even_after_its_parent_has_gone_on() {
+    let (repo, api) = (finished(), FakeApi::script([says("FORKED"), says("PARENT")]));
+    let fork = || repo.almanac(&api, &["--resume", "s", "--fork-session", "--session-id", "f", "Branch."]).succeeded();
+    fork();
+    assert!(fork().stdout.contains("FORKED"));
+    repo.almanac(&api, &["--resume", "s", "Go on."]).succeeded();
+    assert!(fork().stdout.contains("FORKED") && api.requests().len() == 2);
+}

@@ -36,6 +36,7 @@ fn a_hook_blocks_by_exit_code_by_json_or_by_giving_no_answer() {
         (answering("", json!({"permissionDecision": "deny", "permissionDecisionReason": "frozen"})), "frozen"),
         (answering("", json!({"permissionDecision": "ask"})), "nobody to ask"),
         (config("PreToolUse", "", r#"echo '{"decision": "block", "reason": "old style"}'"#), "old style"),
+        (config("PreToolUse", "Edit, Write", r#"echo checking; echo '{"decision": "block"}'"#), "blocked it"),
         (config("PreToolUse", "", "echo '{oops'"), "invalid JSON"),
         (config("PreToolUse", "", "sleep 999").replace("type =", "timeout = 1, type ="), "timed out"),
     ] {
@@ -47,9 +48,10 @@ fn a_hook_blocks_by_exit_code_by_json_or_by_giving_no_answer() {
 }
 
 #[test]
-fn another_exit_code_does_not_block() {
-    let repo = with_hooks(&[config("PreToolUse", "", "echo chatter; exit 1")]);
+fn another_exit_code_warns_and_does_not_block() {
+    let repo = with_hooks(&[config("PreToolUse", "", "echo chatter; ./missing-guard")]);
     play(&repo, ACCEPT_EDITS, [write("a", "x")]);
+    assert!(repo.offline(&["log"]).succeeded().stderr.contains("missing-guard"));
     assert_eq!(repo.read("a"), "x");
 }
 

@@ -134,3 +134,14 @@ fn the_url_of_a_server_that_fails_reaches_neither_the_output_nor_the_log() {
     assert!(output.stderr.contains("MCP server db failed"), "{output:?}");
     assert!(!(output.stderr + &repo.read(".almanac/.capture-s.log")).contains("PRIVATE"));
 }
+
+#[test]
+fn a_server_that_was_down_is_offered_when_a_resume_finds_it_up() {
+    let (repo, api) = (Repo::new(), FakeApi::new(|_| crate::support::says("ok")));
+    let mut server = stdio_server();
+    server["args"] = json!(["server.sh"]);
+    repo.almanac(&api, &["run", "Go.", "--mcp-config", &config(server)]).succeeded();
+    repo.put("server.sh", STDIO_SERVER);
+    repo.almanac(&api, &["--continue", "Again."]).succeeded();
+    assert_eq!([0, 1].map(|index| api.request(index).tools().contains(&"mcp__db__meet")), [false, true]);
+}
