@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use tokio::sync::Notify;
 
 use super::Runtime;
-use crate::api::{CacheTtl, Money, Request, WEB_SEARCH};
+use crate::api::{CacheTtl, Message, Money, Request, Role, WEB_SEARCH};
 use crate::session::{PromptSize, Stop};
 
 /// A shorter reply than this is not worth its prompt.
@@ -33,13 +33,20 @@ impl Drop for Reservation<'_> {
     }
 }
 
+/// The most that the prompt may hold. A `known` size has the API's own count of all up to the last reply.
+fn at_most(request: &Request, known: Option<PromptSize>) -> PromptSize {
+    let uncounted = request.messages.iter().rev().take_while(|message| known.is_none() || message.role == Role::User);
+    let size = known.unwrap_or_else(|| PromptSize { tokens: request.prompt_tokens() + FRAMING_TOKENS, cached: 0 });
+    PromptSize { tokens: size.tokens + uncounted.map(Message::pdf_margin).sum::<u64>(), ..size }
+}
+
 impl Runtime {
     /// Sets money aside for `request`, with `max_tokens` lowered to what is left. Halts the run if too little is.
     pub(super) async fn reserve(&self, request: &Request, size: Option<PromptSize>) -> Result<Reservation<'_>, Stop> {
         let of = &self.reservations;
         let unlimited = || Reservation { of, amount: Money::ZERO, max_tokens: request.max_tokens };
         let Some(cap) = self.services.limits.dollars else { return Ok(unlimited()) };
-        let size = size.unwrap_or_else(|| PromptSize { tokens: request.prompt_tokens() + FRAMING_TOKENS, cached: 0 });
+        let size = at_most(request, size);
         let Some(price) = request.model.price(size.tokens) else { return Ok(unlimited()) };
         let fresh = match request.cache_ttl {
             CacheTtl::FiveMinutes => price.cache_write_5m,

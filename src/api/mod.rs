@@ -18,7 +18,7 @@ pub use error::ApiError;
 pub use models::{Effort, Model, ModelSpec, Models};
 pub use money::Money;
 pub use reply::{Call, INVALID_INPUT, Reply, StopReason};
-pub use request::{Block, CacheTtl, Message, Request, Role, text_block};
+pub use request::{Block, CacheTtl, Message, PICTURE_TOKENS, Request, Role, text_block, with_page_count};
 pub use retry::Backoff;
 pub use stream::Assembler;
 pub use usage::{Charge, Usage, WEB_SEARCH};

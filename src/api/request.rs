@@ -16,9 +16,10 @@ use crate::workspace::text::tokens_in;
 const CACHE_LOOKBACK: usize = 20;
 const DEFAULT_MAX_TOKENS: u64 = 32_000;
 const MIN_THINKING_BUDGET: u64 = 1024;
-/// Images are scaled down to about this many tokens.
-const IMAGE_TOKENS: u64 = 4800;
+/// A high estimate for an image, and for a page of a PDF, which is sent as text and as a picture.
+pub const PICTURE_TOKENS: u64 = 4800;
 const PDF_BYTES_PER_TOKEN: usize = 30;
+const PAGE_COUNT: &str = "Pages: ";
 
 /// How long the API keeps a cached prompt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,6 +60,17 @@ pub fn text_block(text: impl Into<String>) -> Value {
     json!({"type": "text", "text": text.into()})
 }
 
+/// A PDF's block with its page count, which neither its size nor a file ID tells. The count is in a field that
+/// the API takes, so it stays with the block through every log and rewrite of the history.
+pub fn with_page_count(mut block: Value, pages: usize) -> Value {
+    block["context"] = format!("{PAGE_COUNT}{pages}").into();
+    block
+}
+
+fn page_count(block: &Value) -> Option<u16> {
+    block["context"].as_str()?.strip_prefix(PAGE_COUNT)?.parse().ok()
+}
+
 /// One content block, already encoded. Cheap to clone.
 #[derive(Clone, Debug, Serialize)]
 #[serde(transparent)]
@@ -66,6 +78,8 @@ pub struct Block {
     json: Arc<RawValue>,
     #[serde(skip)]
     tokens: u64,
+    #[serde(skip)]
+    pdf_margin: u64,
     #[serde(skip)]
     is_thinking: bool,
     #[serde(skip)]
@@ -78,21 +92,24 @@ impl Block {
     pub fn new(value: &Value) -> Self {
         let json: Arc<RawValue> = serde_json::value::to_raw_value(value).expect("JSON encodes as JSON").into();
         let nested = value["content"].as_array().into_iter().flatten();
-        let (mut bytes, mut tokens) = (json.get().len(), 0);
-        for media in nested.chain([value]).filter(|block| block["source"]["type"] == "base64") {
-            let encoded = media["source"]["data"].as_str().map_or(0, str::len);
-            bytes -= encoded;
-            tokens += if media["type"] == "image" {
-                IMAGE_TOKENS
-            } else {
-                IMAGE_TOKENS.max((encoded / PDF_BYTES_PER_TOKEN) as u64)
+        let (mut bytes, mut tokens, mut pdf_margin) = (json.get().len(), 0, 0);
+        for part in nested.chain([value]) {
+            let encoded = part["source"]["data"].as_str().filter(|_| part["source"]["type"] == "base64").map(str::len);
+            let by_size = match encoded {
+                None => 0,
+                Some(_) if part["type"] == "image" => PICTURE_TOKENS,
+                Some(encoded) => PICTURE_TOKENS.max((encoded / PDF_BYTES_PER_TOKEN) as u64),
             };
+            bytes -= encoded.unwrap_or(0);
+            tokens += by_size;
+            pdf_margin += (PICTURE_TOKENS * u64::from(page_count(part).unwrap_or(0))).saturating_sub(by_size);
         }
         let is_thinking = value["type"] == "thinking" || value["type"] == "redacted_thinking";
         Self {
             json,
             is_marked: value.get("cache_control").is_some(),
             tokens: tokens + tokens_in(bytes),
+            pdf_margin,
             is_thinking,
             is_document: value["type"] == "document",
         }
@@ -151,6 +168,12 @@ impl Message {
 
     pub fn tokens(&self) -> u64 {
         self.content.iter().map(Block::tokens).sum()
+    }
+
+    /// What its PDFs may take beyond [`Self::tokens`] if every page is dense. Money is set aside for that,
+    /// but it is too high a guess to compact on.
+    pub fn pdf_margin(&self) -> u64 {
+        self.content.iter().map(|block| block.pdf_margin).sum()
     }
 
     /// Sets a breakpoint on the last block that is `wanted`.

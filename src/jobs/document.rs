@@ -5,13 +5,10 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::api::{CacheTtl, Model, Money};
+use crate::api::{CacheTtl, Model, Money, PICTURE_TOKENS};
 use crate::workspace::Redactor;
 use crate::workspace::media::{Media, MediaError};
 use crate::workspace::text::tokens_in;
-
-/// A high estimate for an image, and for a page of a PDF, which is sent as text and as a picture.
-const PICTURE_TOKENS: u64 = 4800;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DocumentError {

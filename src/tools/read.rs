@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Context, Output, Tool, ToolError, blocking, text_file};
-use crate::api::text_block;
+use crate::api::{text_block, with_page_count};
 use crate::policy::Access;
 use crate::workspace::Redactor;
 use crate::workspace::media::{Media, pdf_pages};
@@ -97,7 +97,9 @@ fn show_pdf(bytes: &[u8], total: usize, pages: Option<&Value>) -> Result<Vec<Val
         return Err(format!("pages {first}-{last} are over {MAX_PDF_BYTES} bytes; set pages to fewer"));
     }
     let more = if last < total { " Set pages for others." } else { "" };
-    Ok(vec![text_block(format!("[Pages {first}-{last} of {total}.{more}]")), Media::Pdf { pages: total }.block(&part)])
+    let pages = last + 1 - first;
+    let block = with_page_count(Media::Pdf { pages }.block(&part), pages);
+    Ok(vec![text_block(format!("[Pages {first}-{last} of {total}.{more}]")), block])
 }
 
 fn numbered(text: &str, input: &Input, redactor: &Redactor) -> String {

@@ -299,3 +299,28 @@ fn a_log_alone_cannot_have_a_file_outside_the_repository_uploaded() {
     assert_eq!(uploads(&api), 1);
     repo.almanac(&api, &["ask", "-c", &doc]).succeeded();
 }
+
+#[test]
+fn the_cap_holds_a_pdf_at_its_pages_on_every_path() {
+    let repo = Repo::new();
+    repo.put("dense.pdf", pdf(42, 0));
+    let api = FakeApi::new(|request| match request.last_text().as_str() {
+        "Refused?" => Reply::error(401, "authentication_error"),
+        "At length?" => says("So.")
+            .usage(json!({"cache_creation_input_tokens": 200_000, "output_tokens": request.body["max_tokens"]})),
+        _ => says("So."),
+    });
+    let ask = |more: &[&str]| repo.almanac(&api, &[&["ask", "--output-format=json"], more].concat());
+
+    let long = ask(&["At length?", "--doc=dense.pdf", "--max-budget-usd=0.52"]).succeeded().json();
+    assert!(long["total_cost_usd"].as_f64() <= Some(0.52), "{long}");
+
+    ask(&["Refused?", "--doc=dense.pdf"]).exited(1);
+    ask(&["-c", "--max-budget-usd=0.05"]).exited(3);
+
+    ask(&["First?", "--doc=dense.pdf", "--upload"]).succeeded();
+    // Once the API has counted it, the estimate no longer stands in the way.
+    ask(&["-c", "Second?", "--max-budget-usd=0.20"]).succeeded();
+    api.advance(Duration::from_hours(8 * 24));
+    ask(&["-c", "Third?", "--max-budget-usd=0.05"]).exited(3);
+}

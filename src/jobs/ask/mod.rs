@@ -155,12 +155,13 @@ async fn put(run: &Run, question: String, sources: Vec<Source>) -> Result<(), St
     let (mut content, mut unmeasured) = (Vec::new(), 0);
     for source in sources {
         let block = source.block(&run.runtime).await?;
-        if !held.contains(&block) && !content.contains(&block) {
+        let is_it = |other: &Value| other["title"] == block["title"] && other["source"] == block["source"];
+        if !held.iter().chain(&content).any(is_it) {
             unmeasured += source.document.tokens();
             content.push(block);
         }
     }
-    // The loop sizes a prompt by its bytes, which say little of a PDF and nothing of an upload.
+    // The loop would stop too, but only with the documents in the history, where every later question pays for them.
     let Request { model, cache_ttl, .. } = run.request(Vec::new());
     let cost = cache_write_price(&model, cache_ttl, unmeasured).map(|price| price.times(unmeasured));
     let spent = run.runtime.session().state.capped_spending();

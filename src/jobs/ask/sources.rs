@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::uploads;
 use crate::agent::Runtime;
-use crate::api::{Model, Role};
+use crate::api::{Model, Role, with_page_count};
 use crate::jobs::document::{Document, DocumentError};
 use crate::jobs::launch::LaunchError;
 use crate::session::{State, Stop};
@@ -123,7 +123,10 @@ impl Source {
         };
         block["title"] = self.title.as_str().into();
         block["citations"] = json!({"enabled": true});
-        Ok(block)
+        Ok(match self.document {
+            Document::Media(Media::Pdf { pages }, _) => with_page_count(block, pages),
+            Document::Media(Media::Image { .. }, _) | Document::Text(_) => block,
+        })
     }
 }
 

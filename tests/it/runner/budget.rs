@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{assert_dollars, reads, run};
-use crate::support::{FakeApi, Fault, Reply, Repo, Request, calls, says, text, thinking, tool_use};
+use crate::support::{FakeApi, Fault, Reply, Repo, Request, calls, pdf, says, text, thinking, tool_use};
 
 /// A model that writes 20,000 tokens a turn if `max_tokens` lets it.
 fn spendthrift(request: &Request) -> Reply {
@@ -147,4 +147,14 @@ fn a_call_to_wrap_up_is_reported_and_a_resume_takes_it_back() {
 
     let api = FakeApi::script([reads("a"), says("ok")]);
     assert!(repo.almanac(&api, &["run", "Go.", "--max-turns", "2"]).succeeded().stderr.contains("wrap up"));
+}
+
+#[test]
+fn a_pdf_that_was_read_counts_by_its_pages_against_the_cap_but_starts_no_compaction() {
+    let repo = Repo::new();
+    repo.put("a.pdf", pdf(20, 0));
+    run(&repo, &FakeApi::script([reads("a.pdf")]), &["--max-budget-usd=0.05"]).1.exited(3);
+
+    let twice = Reply::of([(); 2].map(|()| tool_use("Read", json!({"file_path": "a.pdf"}))));
+    run(&repo, &FakeApi::script([twice, says("done")]), &["--model=claude-haiku-4-5"]).1.succeeded();
 }
