@@ -83,6 +83,7 @@ impl Reply {
 
     /// Removes or mends every block that the API would refuse in a later request.
     pub fn make_replayable(&mut self) {
+        self.fold_blank_text();
         let runs_tools = self.stop_reason == Some(StopReason::ToolUse);
         let may_be_cut =
             matches!(self.stop_reason, Some(StopReason::MaxTokens | StopReason::ModelContextWindowExceeded));
@@ -114,6 +115,21 @@ impl Reply {
             }
             if keep {
                 self.content.push(block);
+            }
+        }
+    }
+
+    /// The space between two cited claims is a block of its own, which cannot be sent back. The next block takes it.
+    fn fold_blank_text(&mut self) {
+        let (mut gap, mut follows_words) = (String::new(), false);
+        for block in &mut self.content {
+            match block.get_mut("text") {
+                Some(Value::String(text)) if !text.trim().is_empty() => {
+                    text.insert_str(0, &std::mem::take(&mut gap));
+                    follows_words = true;
+                }
+                Some(Value::String(blank)) if follows_words => gap.push_str(blank),
+                _ => (gap, follows_words) = (String::new(), false),
             }
         }
     }

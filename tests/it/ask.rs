@@ -324,3 +324,17 @@ fn the_cap_holds_a_pdf_at_its_pages_on_every_path() {
     api.advance(Duration::from_hours(8 * 24));
     ask(&["-c", "Third?", "--max-budget-usd=0.05"]).exited(3);
 }
+
+#[test]
+fn the_space_between_cited_claims_is_kept() {
+    let repo = Repo::new();
+    repo.put("lease.pdf", pdf(1, 0));
+    let api = FakeApi::new(|_| {
+        let page = json!({"type": "page_location", "document_index": 0, "start_page_number": 1, "end_page_number": 2});
+        let claim = |words| cited(words, [page.clone()]);
+        Reply::of([claim("One."), text(" "), claim("Two."), text("\n\n"), text("Three."), text("\n")])
+    });
+    for ask in [["ask", "-q", "What?", "--doc=lease.pdf"], ["ask", "-q", "And?", "--continue"]] {
+        assert_eq!(repo.almanac(&api, &ask).succeeded().lines()[..3], ["One. [p.1] Two. [p.1]", "", "Three."]);
+    }
+}
