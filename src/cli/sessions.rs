@@ -2,18 +2,22 @@
 
 use std::path::Path;
 use std::process::ExitCode;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{format, print};
 use crate::api::Money;
+use crate::jobs::extract::Extract;
 use crate::jobs::launch::{Grant, Wait, workspace_at};
 use crate::session::{Event, LogError, SessionId, State, System, store};
 use crate::workspace::{Workspace, text};
 
 const PROMPT_BYTES: usize = 48;
+const PENDING: &str = "pending";
+/// How long the API keeps a batch's results. Until then the log is the only way to them.
+const RESULTS_LAST: Duration = Duration::from_hours(29 * 24);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -49,11 +53,16 @@ pub fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let workspace = workspace_at(Path::new("."))?;
     let mut sessions = Vec::new();
     for (id, used) in store::list(&workspace) {
-        if flags.prune.is_some_and(|age| used.elapsed().unwrap_or_default() < age.0) {
+        let idle = used.elapsed().unwrap_or_default();
+        if flags.prune.is_some_and(|age| idle < age.0) {
             continue;
         }
         let summary = summarize(&workspace, &id, used);
         if flags.prune.is_some() {
+            if summary.outcome == PENDING && idle < RESULTS_LAST {
+                print::err(&format!("kept {id}, whose batch is pending; `almanac --resume {id}` collects it"));
+                continue;
+            }
             match store::remove(&workspace, &id) {
                 Err(LogError::Busy(_)) => continue,
                 other => other?,
@@ -86,11 +95,12 @@ fn summarize(workspace: &Workspace, id: &SessionId, used: SystemTime) -> Summary
     let mut state = State::replay(records);
     let outcome = match state.receipt.as_ref().map(|receipt| receipt.exit_code) {
         _ if !is_readable => "unreadable",
+        None if store::is_running(workspace, id) => "running",
+        _ if Extract::awaits_a_batch(&state) => PENDING,
         Some(0) => "done",
         Some(3) => "capped",
         Some(128..) => "interrupted",
         Some(_) => "failed",
-        None if store::is_running(workspace, id) => "running",
         None => "unfinished",
     };
     Summary {

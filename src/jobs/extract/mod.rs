@@ -130,6 +130,11 @@ impl Job for Extract {
 }
 
 impl Extract {
+    /// Whether a session has a batch that may be paid for and is not collected.
+    pub fn awaits_a_batch(state: &State) -> bool {
+        !Journal::of(state).outstanding.is_empty()
+    }
+
     fn check_usage(&self, launch: &Launch, is_new: bool, uses_batches: bool) -> Result<(), LaunchError> {
         let problem = if launch.words.is_some() {
             "an extraction takes no follow-up; resume it without one"

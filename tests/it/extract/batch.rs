@@ -225,3 +225,18 @@ fn a_gateway_without_batches_is_named_as_the_cause() {
     let api = FakeApi::script([]).before_call(|_| Some(Reply::error(404, "not_found_error")));
     assert!(invoices(1).almanac(&api, &extract(&BATCH)).exited(1).stderr.contains("has no Message Batches"));
 }
+
+#[test]
+fn a_pending_batch_is_listed_so_and_not_pruned_while_its_results_last() {
+    let (repo, api) = (invoices(1), FakeApi::new(reads));
+    repo.almanac(&api, &extract(&["--batch", "--no-wait", "--session-id=k"])).succeeded();
+    let survives = |days: u64| {
+        let log = std::fs::File::options().append(true).open(repo.path(LOG)).unwrap();
+        log.set_modified(std::time::SystemTime::now() - std::time::Duration::from_hours(days * 24)).unwrap();
+        repo.offline(&["sessions", "--prune=1d"]).succeeded();
+        repo.path(LOG).exists()
+    };
+
+    assert_eq!(repo.offline(&["sessions", "--json"]).json()[0]["outcome"], "pending");
+    assert!(survives(28) && !survives(30));
+}
