@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use super::journal::{Entry, Journal, Submission};
-use super::rows::{Outcome, Rows, is_the_inputs_fault};
+use super::rows::{Outcome, Rows, account_status, is_the_inputs_fault};
 use crate::agent::Runtime;
 use crate::api::{ApiError, Backoff, Batch, BatchBody, BatchLimits, BatchOutcome, Client, Money, Reply, Request};
 use crate::jobs::document::cache_write_price;
@@ -31,13 +31,15 @@ pub async fn run(rows: &Rows<'_>, batch_size: Option<usize>, waits: bool) -> Res
     let mut backoff = Backoff::new(batches.client.endpoint.max_retries);
     let mut pause = FIRST_PAUSE;
     loop {
-        let collected = batches.check().await?;
+        let Checked { collected, missing } = batches.check().await?;
         let submitted = batches.submit(&mut backoff).await?;
-        if batches.journal().outstanding.is_empty() && rows.open_rows().is_empty() {
+        let outstanding = batches.journal().outstanding.len();
+        if outstanding == 0 && rows.open_rows().is_empty() {
             return Ok(());
         }
         match (waits, submitted) {
             (_, Submitted::Refused) => {}
+            _ if !missing.is_empty() && (!waits || missing.len() == outstanding) => return Err(not_found(&missing)),
             (false, _) => return Ok(()),
             (true, Submitted::Some) => pause = FIRST_PAUSE,
             (true, Submitted::None) if collected => {}
@@ -49,6 +51,15 @@ pub async fn run(rows: &Rows<'_>, batch_size: Option<usize>, waits: bool) -> Res
     }
 }
 
+/// Their rows stay open and are not bought again: under another key the results may still be there.
+fn not_found(ids: &[String]) -> Stop {
+    Stop::failed(format!(
+        "the API does not know {}. Resume with the key and address that submitted it; if it was deleted or is over \
+         29 days old, run the inputs that have no row in a new session",
+        ids.join(", ")
+    ))
+}
+
 /// For the prompt and for the reply, at the batch price. Requests run side by side, so each may write the cache.
 fn most_it_costs(request: &Request, prompt_tokens: u64) -> (Money, Money) {
     let half = |price: Money, tokens| Money(price.times(tokens).0 / 2);
@@ -57,6 +68,14 @@ fn most_it_costs(request: &Request, prompt_tokens: u64) -> (Money, Money) {
     let Some((price, written)) = prices else { return Default::default() };
     let premium = half(written.less(price.input), tokens_in(request.system.len()));
     (half(price.input, prompt_tokens) + premium, half(price.output, request.max_tokens))
+}
+
+#[derive(Default)]
+struct Checked {
+    /// Whether any batch was.
+    collected: bool,
+    /// The batches that the API does not know.
+    missing: Vec<String>,
 }
 
 enum Submitted {
@@ -82,25 +101,37 @@ impl Batches<'_> {
         self.runtime.record([Event::note(entry), Event::notice(Level::Info, words)])
     }
 
-    /// Looks once at each outstanding batch. Gives whether any was collected.
-    async fn check(&self) -> Result<bool, Stop> {
-        let mut collected = false;
+    /// Looks once at each outstanding batch. A failure of the account stops the run, once all have had their look.
+    async fn check(&self) -> Result<Checked, Stop> {
+        let (mut checked, mut refusal) = (Checked::default(), None);
         for (submission, id) in self.journal().outstanding {
             let id = match id {
                 Some(id) => Some(id),
                 None => self.reconcile(&submission).await?,
             };
             let Some(id) = id else { continue };
-            let unfetched = |error: ApiError| {
-                Stop::Failed(Failure::Api(error.status()), format!("cannot fetch batch {id}: {error}"))
+            let fetched = match self.runtime.retrying(|| self.client.batch(&id)).await? {
+                Ok(batch) if !batch.has_ended() => continue,
+                Ok(_) => self.runtime.retrying(|| self.collect(&submission, &id)).await?,
+                Err(error) => Err(error),
             };
-            if self.runtime.retrying(|| self.client.batch(&id)).await?.map_err(unfetched)?.has_ended() {
-                self.runtime.retrying(|| self.collect(&submission, &id)).await?.map_err(unfetched)??;
-                self.log(Entry::Collected { key: submission.key }, format!("collected {id}"))?;
-                collected = true;
+            match fetched {
+                Ok(collected) => {
+                    let refused = collected?;
+                    let entry = Entry::Collected { key: submission.key, refused: refused.is_some() };
+                    self.log(entry, format!("collected {id}"))?;
+                    (checked.collected, refusal) = (true, refusal.or(refused));
+                }
+                Err(error) if error.status() == Some(404) => checked.missing.push(id),
+                Err(error) => {
+                    return Err(Stop::Failed(
+                        Failure::Api(error.status()),
+                        format!("cannot fetch batch {id}: {error}"),
+                    ));
+                }
             }
         }
-        Ok(collected)
+        refusal.map_or(Ok(checked), Err)
     }
 
     /// Submits the open rows that are in no batch, split at the limits.
@@ -262,8 +293,9 @@ impl Batches<'_> {
     }
 
     /// Reads a batch's results into rows. It can be done again after any failure, since a settled row is passed over.
-    async fn collect(&self, submission: &Submission, id: &str) -> Result<Result<(), Stop>, ApiError> {
-        let (journal, mut seen) = (self.journal(), HashSet::new());
+    /// Gives the failure of the account that left rows open, if one did.
+    async fn collect(&self, submission: &Submission, id: &str) -> Result<Result<Option<Stop>, Stop>, ApiError> {
+        let (journal, mut seen, mut refusal) = (self.journal(), HashSet::new(), None);
         let mut results = self.client.batch_results(id).await?;
         while let Some(result) = results.next().await? {
             let Some(row) = submission.row_of(&result.custom_id) else { continue };
@@ -280,6 +312,10 @@ impl Batches<'_> {
                 }
                 BatchOutcome::Errored { error } => match ApiError::from_event(&error) {
                     error if is_the_inputs_fault(&error) => Some((Outcome::Error(error.to_string()), None)),
+                    error if let Some(status) = account_status(&error) => {
+                        refusal = Some(Stop::Failed(Failure::Api(Some(status)), format!("in batch {id}, {error}")));
+                        None
+                    }
                     error => given_up(&error),
                 },
                 BatchOutcome::Canceled => given_up(&"the request was cancelled"),
@@ -294,7 +330,7 @@ impl Batches<'_> {
             }
         }
         match submission.rows.len() - seen.len() {
-            0 => Ok(Ok(())),
+            0 => Ok(Ok(refusal)),
             missing => Err(ApiError::Broken(format!("{} did not come", count(missing, "result")))),
         }
     }

@@ -52,6 +52,9 @@ pub enum Entry {
     },
     Collected {
         key: String,
+        /// It met a failure of the account, so it uses up none of its rows' attempts.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        refused: bool,
     },
 }
 
@@ -59,6 +62,7 @@ pub enum Entry {
 pub struct Journal {
     /// Those not yet collected, each with its batch's ID once that is known.
     pub outstanding: Vec<(Submission, Option<String>)>,
+    /// Those that count as an attempt.
     collected: Vec<Submission>,
     pub ids: Vec<String>,
 }
@@ -77,8 +81,10 @@ impl Journal {
                         .for_each(|(_, known)| *known = Some(id.clone()));
                     journal.ids.push(id);
                 }
-                Entry::Void { key } => outstanding.retain(|(sent, _)| sent.key != key),
-                Entry::Collected { key } => {
+                Entry::Void { key } | Entry::Collected { key, refused: true } => {
+                    outstanding.retain(|(sent, _)| sent.key != key)
+                }
+                Entry::Collected { key, refused: false } => {
                     journal
                         .collected
                         .extend(outstanding.extract_if(.., |(sent, _)| sent.key == key).map(|(sent, _)| sent));
@@ -89,7 +95,7 @@ impl Journal {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.outstanding.is_empty() && self.collected.is_empty()
+        self.outstanding.is_empty() && self.ids.is_empty()
     }
 
     pub fn is_outstanding(&self, row: usize) -> bool {

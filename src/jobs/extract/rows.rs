@@ -36,10 +36,22 @@ pub fn without_a_row<'p>(state: &State, plan: &'p Plan) -> Vec<&'p Input> {
     plan.inputs.iter().enumerate().filter(|(row, _)| !settled.contains(row)).map(|(_, input)| input).collect()
 }
 
-/// Whether `error` fails one row for good. An account with no money left is also told that its request is invalid.
+/// Whether `error` fails one row for good.
 pub fn is_the_inputs_fault(error: &ApiError) -> bool {
+    error.category() == "invalid_request" && account_status(error).is_none()
+}
+
+/// The HTTP status that stands for `error`, if it is one that every request gets until the user acts.
+pub fn account_status(error: &ApiError) -> Option<u16> {
     let words = error.to_string();
-    error.category() == "invalid_request" && !["credit balance", "usage limit"].iter().any(|sign| words.contains(sign))
+    match error.category() {
+        "authentication_failed" => Some(401),
+        "billing_error" => Some(402),
+        // An account with no money left is also told that its request is invalid.
+        "invalid_request" if ["credit balance", "usage limit"].iter().any(|sign| words.contains(sign)) => Some(402),
+        "model_not_found" => Some(404),
+        _ => None,
+    }
 }
 
 pub struct Rows<'r> {

@@ -240,3 +240,37 @@ fn a_pending_batch_is_listed_so_and_not_pruned_while_its_results_last() {
     assert_eq!(repo.offline(&["sessions", "--json"]).json()[0]["outcome"], "pending");
     assert!(survives(28) && !survives(30));
 }
+
+#[test]
+fn a_failure_of_the_account_in_the_results_stops_the_run_and_uses_up_no_attempt() {
+    let api = FakeApi::new(|request| match request.index {
+        1 => Reply::error(402, "billing_error"),
+        2 => Reply::error(400, "invalid_request_error").message("Your credit balance is too low"),
+        3 => Reply::error(404, "not_found_error"),
+        4 => Reply::unrun("expired"),
+        _ => reads(request),
+    });
+    let repo = invoices(2);
+    for hint in ["the account's credit", "the account's credit", "check --model"] {
+        let stopped = repo.almanac(&api, &extract(&BATCH)).exited(1);
+        assert_every_row_matches(&stopped, 1);
+        assert!(stopped.stderr.contains(hint), "{stopped:?}");
+    }
+    assert_every_row_matches(&repo.almanac(&api, &["--resume", "k"]).succeeded(), 2);
+    assert_eq!(api.batch_sizes(), [2, 1, 1, 1, 1]);
+}
+
+#[test]
+fn a_batch_that_is_not_found_holds_up_no_other_and_is_not_bought_again() {
+    let fetches = |call: &Request| call.path.contains("msgbatch_");
+    let (repo, api) =
+        (invoices(3), FakeApi::new(reads).before_call(once(fetches, Reply::error(404, "not_found_error"))));
+    repo.almanac(&api, &extract(&["--batch", "--batch-size=1", "--no-wait", "--session-id=k"])).succeeded();
+
+    let partial = repo.almanac(&api, &["--resume", "k"]).exited(1);
+
+    assert_eq!(partial.records().len(), 2);
+    assert!(partial.stderr.contains("does not know msgbatch_") && !partial.stderr.contains("--model"), "{partial:?}");
+    assert_every_row_matches(&repo.almanac(&api, &["--resume", "k"]).succeeded(), 3);
+    assert_eq!(api.batch_sizes(), [1, 1, 1]);
+}
