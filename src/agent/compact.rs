@@ -22,13 +22,13 @@ impl Thread<'_> {
     /// `overflow` is the error that showed the history to be too long, if one did.
     pub(super) async fn compact(&self, overflow: Option<&ApiError>) -> Result<(), Stop> {
         let too_long = |cause: &str| Stop::Failed(Failure::PromptTooLong, cause.to_owned());
-        if let Some(cause) = self.with(compaction_is_futile) {
+        let mut excess = overflow.and_then(ApiError::prompt_overflow);
+        if let Some(cause) = self.with(|conversation| compaction_is_futile(conversation, excess.flatten())) {
             return Err(too_long(cause));
         }
         let pre_tokens = self.prompt_tokens();
         let (mut history, mut asked) = self
             .with(|conversation| (without_pending_server_calls(&conversation.messages), conversation.asked.clone()));
-        let mut excess = overflow.and_then(ApiError::prompt_overflow);
         // Forbidding tools or dropping the format loses the cached history. So the model is first only asked
         // to call none, unless it is held to a format or has a tool that the API would run unasked.
         let has_format = self.agent.schema.as_ref().is_some_and(|schema| schema.for_api.is_some());

@@ -1,12 +1,14 @@
 //! Chooses the loop's next step from the state alone, so a resumed run takes the same path as a fresh one.
 
-use crate::api::{Call, Role, StopReason};
+use crate::api::{Call, Message, Role, StopReason};
 use crate::session::{Conversation, Failure, Origin, Stop};
 
 const MAX_CUTS_IN_A_ROW: u32 = 3;
 const MAX_FUTILE_COMPACTIONS: u32 = 2;
 /// The share of a window, or of a cap on money or time, that counts as nearly all of it.
 const NEARLY_ALL: f64 = 0.8;
+/// Unless the window has overflowed, a summary is bought only if it could free this share of the history.
+const WORTH_FREEING: f64 = 0.1;
 
 const CUT_IN_TEXT: &str =
     "Your reply reached the output limit. Go on from exactly where it broke off, repeating nothing.";
@@ -60,7 +62,10 @@ pub fn next(conversation: &Conversation, gauges: &Gauges) -> Step {
         Some(StopReason::MaxTokens) => {
             Step::Tell(Origin::Cut, if model_spoke_last { CUT_IN_TEXT } else { CUT_IN_CALL })
         }
-        _ if overflowed || may_interject && gauges.window_share >= NEARLY_ALL => Step::Compact,
+        _ if overflowed => Step::Compact,
+        _ if may_interject && gauges.window_share >= NEARLY_ALL && kept_share(conversation) <= 1.0 - WORTH_FREEING => {
+            Step::Compact
+        }
         _ if near_a_cap && may_interject && gauges.turns > 0 && !conversation.told_to_wrap_up => {
             Step::Tell(Origin::WrapUp, WRAP_UP)
         }
@@ -71,10 +76,19 @@ pub fn next(conversation: &Conversation, gauges: &Gauges) -> Step {
     }
 }
 
-/// Why compacting would not help, if it would not.
-pub fn compaction_is_futile(conversation: &Conversation) -> Option<&'static str> {
+/// The share of the history that is the user's own words and documents, which compaction keeps.
+fn kept_share(conversation: &Conversation) -> f64 {
+    let size = |message: &Message| (message.tokens() + message.pdf_margin()) as f64;
+    size(&Message::new(Role::User, &conversation.asked)) / conversation.messages.iter().map(size).sum::<f64>()
+}
+
+/// Why compacting would not help, if it would not. `fitting` is the share of the prompt that the API has room for.
+pub fn compaction_is_futile(conversation: &Conversation, fitting: Option<f64>) -> Option<&'static str> {
     if !conversation.has_replies() {
         return Some("the prompt is too long for the model's context window, and there is no history left to compact");
+    }
+    if fitting.is_some_and(|fitting| kept_share(conversation) > fitting) {
+        return Some("the prompts and their documents alone are too long for the model's context window");
     }
     (conversation.futile_compactions >= MAX_FUTILE_COMPACTIONS)
         .then_some("the context window fills again right after each compaction")

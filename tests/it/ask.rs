@@ -338,3 +338,12 @@ fn the_space_between_cited_claims_is_kept() {
         assert_eq!(repo.almanac(&api, &ask).succeeded().lines()[..3], ["One. [p.1] Two. [p.1]", "", "Three."]);
     }
 }
+
+#[test]
+fn documents_that_nearly_fill_the_window_buy_no_summary() {
+    let (repo, api) = (Repo::new(), FakeApi::script([says("One."), says("Two.")]));
+    repo.put("long.pdf", pdf(100, 0));
+    repo.put("long.txt", "Each party shall keep its word.\n".repeat(2000));
+    repo.almanac(&api, &["ask", "One?", "--doc=long.pdf", "--doc=long.txt", "--model=claude-haiku-4-5"]).succeeded();
+    repo.almanac(&api, &["ask", "-c", "Two?"]).succeeded();
+}
