@@ -40,6 +40,8 @@ pub struct Conversation {
     /// Blocks whose bill has not come. If it never does, they were never a whole reply.
     arriving: Vec<Value>,
     measured: Option<Measure>,
+    /// While follow-ups await a reply: the history before them, and the length of `asked` then.
+    answered: Option<(Vec<Message>, usize)>,
 }
 
 /// The size of the history by the API's own count, at the last reply.
@@ -70,6 +72,18 @@ impl Conversation {
         self.messages.iter().any(|message| message.role == Role::Assistant)
     }
 
+    /// The history before the follow-ups that await a reply, if any do.
+    pub fn before_unanswered(&self) -> Option<&[Message]> {
+        self.answered.as_ref().map(|(messages, _)| &messages[..])
+    }
+
+    pub(super) fn withdraw(&mut self) {
+        if let Some((messages, asked)) = self.answered.take() {
+            self.asked.truncate(asked);
+            self.replace_history(messages);
+        }
+    }
+
     pub(super) fn prompt(&mut self, origin: Origin, content: Vec<Value>) {
         if origin == Origin::Task {
             *self = Self::default();
@@ -79,6 +93,9 @@ impl Conversation {
         }
         self.answer_goes_on =
             origin == Origin::Cut && self.messages.last().is_some_and(|last| last.role == Role::Assistant);
+        if origin == Origin::FollowUp {
+            self.answered.get_or_insert_with(|| (self.messages.clone(), self.asked.len()));
+        }
         self.say(&content);
         self.is_still_hurried = false;
         match origin {
@@ -122,6 +139,7 @@ impl Conversation {
             added: 0,
         });
         if !blocks.is_empty() {
+            self.answered = None;
             self.server_is_working = blocks.iter().any(|block| is_pending(block, &blocks));
             self.messages.push(Message::new(Role::Assistant, &blocks));
         }

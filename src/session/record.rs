@@ -35,6 +35,7 @@ impl Record {
                     | System::Prompt { .. }
                     | System::Bill(_)
                     | System::History { .. }
+                    | System::Withdrawal
                     | System::File { .. }
                     | System::Note { .. }
                     | System::Data { .. }
@@ -91,6 +92,8 @@ pub enum System {
         messages: Vec<Message>,
         parent_tool_use_id: Option<String>,
     },
+    /// The main loop's history goes back to before the follow-ups that have had no reply.
+    Withdrawal,
     CompactBoundary {
         compact_metadata: CompactMetadata,
         parent_tool_use_id: Option<String>,

@@ -125,6 +125,7 @@ impl State {
             System::History { messages, parent_tool_use_id } => {
                 self.thread(parent_tool_use_id).replace_history(messages)
             }
+            System::Withdrawal => self.main.withdraw(),
             System::CompactBoundary { parent_tool_use_id, .. } => self.thread(parent_tool_use_id).count_compaction(),
             System::PermissionDenied { tool_name, tool_use_id, tool_input, .. } => {
                 self.denials.push(Denial { tool_name, tool_use_id, tool_input });

@@ -347,3 +347,21 @@ fn documents_that_nearly_fill_the_window_buy_no_summary() {
     repo.almanac(&api, &["ask", "One?", "--doc=long.pdf", "--doc=long.txt", "--model=claude-haiku-4-5"]).succeeded();
     repo.almanac(&api, &["ask", "-c", "Two?"]).succeeded();
 }
+
+#[test]
+fn a_follow_up_that_does_not_fit_is_dropped_by_the_next() {
+    let repo = Repo::new();
+    for (name, pages) in [("a.pdf", 1), ("long.pdf", 99), ("b.pdf", 2)] {
+        repo.put(name, pdf(pages, 0));
+    }
+    let api = FakeApi::script([on_page_12(), on_page_12(), says("Four.")]).window(20_000);
+    repo.almanac(&api, &["ask", "One?", "--doc=a.pdf", "--model=claude-haiku-4-5"]).succeeded();
+    repo.almanac(&api, &["ask", "-c", "Two?", "--doc=long.pdf"]).exited(1);
+
+    let next = repo.almanac(&api, &["ask", "-c", "Three?", "--doc=b.pdf"]).succeeded();
+    repo.almanac(&api, &["ask", "-c", "Four?"]).succeeded();
+
+    assert!(next.stderr.contains("did not fit"), "{next:?}");
+    let last = api.request(3);
+    assert!(titles(&last) == ["a.pdf", "b.pdf"] && last.contains("It runs for") && !last.contains("Two?"));
+}

@@ -14,8 +14,8 @@ use self::sources::{Size, Source};
 use super::document::cache_write_price;
 use super::launch::{Defaults, Job, Launch, LaunchError, absolute_path, json_argument};
 use crate::agent::{Run, Schema};
-use crate::api::{Request, Role, text_block};
-use crate::session::{Event, Level, Receipt, Report, State, Stop};
+use crate::api::{Message, Request, Role, text_block};
+use crate::session::{Event, Level, Receipt, Report, State, Stop, System};
 use crate::workspace::Workspace;
 use crate::workspace::text::count;
 
@@ -88,11 +88,16 @@ impl Job for Ask {
             let asked = launch.redactor.redact(question).into_owned();
             Event::note(Asked { asked, after: launch.state.prompts.len(), brings_documents })
         });
+        let withdrawal = (question.is_some() && before_what_did_not_fit(&launch.state).is_some()).then(|| {
+            let words = "the last question did not fit the context window; going on without it and its documents";
+            [System::Withdrawal.into(), Event::notice(Level::Warning, words)]
+        });
         let run = launch.open(agent)?;
         let answered = async {
             let of_documents = self.docs.len();
             let note = || Event::note(OfDocuments { of_documents, sizes: sources.iter().map(Source::size).collect() });
-            run.runtime.record((of_documents > 0 && !sources.is_empty()).then(note).into_iter().chain(asked))?;
+            let notes = (of_documents > 0 && !sources.is_empty()).then(note).into_iter().chain(asked);
+            run.runtime.record(notes.chain(withdrawal.into_iter().flatten()))?;
             answer(&run, question, sources, schema, &self.docs).await
         };
         Ok(match answered.await {
@@ -109,8 +114,10 @@ impl Ask {
         // `docs` alone cannot tell: a log from elsewhere has lost the paths that lie outside the repository.
         let is_of_wiki = self.docs.is_empty() && launch.state.notes::<OfDocuments>().next().is_none();
         if !self.docs.is_empty() && brings_documents {
-            let notes = launch.state.notes::<OfDocuments>().filter(|_| launch.has_task());
-            let held = notes.flat_map(|note| note.sizes).collect();
+            let state = &launch.state;
+            let kept = sources::in_history(before_what_did_not_fit(state).unwrap_or(&state.main.messages));
+            let sizes = state.notes::<OfDocuments>().flat_map(|note| note.sizes);
+            let held = sizes.filter(|size| kept.iter().any(|block| block["title"] == size.title)).collect();
             return Source::files(&self.docs, self.upload, workspace.root(), model, held);
         }
         if !is_of_wiki && !launch.has_task() {
@@ -124,6 +131,12 @@ impl Ask {
         }
         Ok(pages)
     }
+}
+
+/// The history to go back to for a new question, if the last follow-up was too long: it would fail that one too.
+fn before_what_did_not_fit(state: &State) -> Option<&[Message]> {
+    let was_too_long = state.receipt.as_ref().is_some_and(|receipt| receipt.terminal_reason == "prompt_too_long");
+    state.main.before_unanswered().filter(|_| was_too_long)
 }
 
 async fn answer(
@@ -151,7 +164,7 @@ async fn answer(
 
 /// Adds the question to the conversation, after those of `sources` that it does not hold yet.
 async fn put(run: &Run, question: String, sources: Vec<Source>) -> Result<(), Stop> {
-    let held = sources::in_history(&run.runtime.session().state);
+    let held = sources::in_history(&run.runtime.session().state.main.messages);
     let (mut content, mut unmeasured) = (Vec::new(), 0);
     for source in sources {
         let block = source.block(&run.runtime).await?;
@@ -191,5 +204,5 @@ fn cited_answer(state: &State) -> String {
         .take_while(is_in_answer)
         .collect();
     blocks.reverse();
-    citations::render(&blocks, &sources::in_history(state))
+    citations::render(&blocks, &sources::in_history(&state.main.messages))
 }

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::uploads;
 use crate::agent::Runtime;
-use crate::api::{Model, Role, with_page_count};
+use crate::api::{Message, Model, Role, with_page_count};
 use crate::jobs::document::{Document, DocumentError};
 use crate::jobs::launch::LaunchError;
-use crate::session::{State, Stop};
+use crate::session::Stop;
 use crate::wiki::{Page, Query, Wiki};
 use crate::workspace::Workspace;
 use crate::workspace::media::Media;
@@ -32,7 +32,7 @@ pub struct Source {
 /// What a document takes of a request's limits.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Size {
-    title: String,
+    pub title: String,
     pages: usize,
     inline_bytes: usize,
 }
@@ -146,8 +146,8 @@ fn check_totals(sizes: &[Size], model: &Model) -> Result<(), String> {
 }
 
 /// The document blocks of the conversation, in the order by which citations count them.
-pub fn in_history(state: &State) -> Vec<Value> {
-    let asked = state.main.messages.iter().filter(|message| message.role == Role::User);
+pub fn in_history(messages: &[Message]) -> Vec<Value> {
+    let asked = messages.iter().filter(|message| message.role == Role::User);
     asked
         .flat_map(|message| message.content.iter())
         .filter(|block| block.is_document())
