@@ -11,6 +11,27 @@ const MAX_UNIONS: usize = 16;
 const MAX_DEPTH: usize = 32;
 const MAX_NODES: usize = 2000;
 const FORMATS: &[&str] = &["date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid"];
+/// A schema with none of these at its top says nothing of the answer's shape.
+const SHAPING: &[&str] = &[
+    "type",
+    "properties",
+    "required",
+    "additionalProperties",
+    "patternProperties",
+    "items",
+    "prefixItems",
+    "enum",
+    "const",
+    "$ref",
+    "$dynamicRef",
+    "allOf",
+    "anyOf",
+    "oneOf",
+    "not",
+    "if",
+];
+/// Where tool definitions and other APIs' formats keep their schema.
+const WRAPPERS: &[&str] = &["schema", "json_schema", "input_schema", "inputSchema", "parameters"];
 
 pub struct Schema {
     /// The schema for `output_config.format`, or `None` if the API can express none that fits.
@@ -20,7 +41,21 @@ pub struct Schema {
 }
 
 impl Schema {
+    /// Unknown keywords are ignored, so a mistaken schema is valid and passes every answer. Only `{}` may do that.
     pub fn new(whole: Value) -> Result<Self, String> {
+        let has_keys = whole.as_object().is_some_and(|fields| !fields.is_empty());
+        if !has_keys || SHAPING.iter().any(|key| whole.get(key).is_some()) {
+            return Self::as_logged(whole);
+        }
+        let fix = match WRAPPERS.iter().find(|key| whole[key].is_object()) {
+            Some(key) => format!("give only what is under \"{key}\""),
+            None => r#"write {"type": "object", "properties": {"NAME": {"type": "string"}}}"#.to_owned(),
+        };
+        Err(format!("the JSON schema has no \"type\" or \"properties\" at its top, so any answer would pass; {fix}"))
+    }
+
+    /// For a schema that a session has begun with, and must be able to finish with.
+    pub fn as_logged(whole: Value) -> Result<Self, String> {
         if !whole.is_object() {
             return Err("a JSON schema must be an object, such as {\"type\": \"object\", ...}".to_owned());
         }

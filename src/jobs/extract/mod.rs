@@ -108,7 +108,8 @@ impl Job for Extract {
         }
         launch.client()?;
         let plan = self.plan(&launch, logged)?;
-        let schema = Schema::new(plan.schema.clone()).map_err(LaunchError::Usage)?;
+        let compile = if is_new { Schema::new } else { Schema::as_logged };
+        let schema = compile(plan.schema.clone()).map_err(LaunchError::Usage)?;
         let guidance = self.instructions.iter().map(|words| format!("{words}\n\n")).collect::<String>();
         let agent =
             launch.agent(Self::NAME, format!("{PROMPT}\n{guidance}{}", schema.instruction()), &[], Vec::new())?;

@@ -144,6 +144,10 @@ fn wrong_usage_is_named_and_touches_nothing() {
     for (arguments, cause) in [
         (vec!["extract", "in"], "needs --schema"),
         (vec!["extract", "--schema=bad.json", "in"], "schema is not valid"),
+        (vec!["extract", r#"--schema={"name": "a", "schema": {"type": "object"}}"#, "in"], "under \"schema\""),
+        (vec!["extract", r#"--schema={"input_schema": {"type": "object"}}"#, "in"], "under \"input_schema\""),
+        (vec!["extract", r#"--schema={"vendor": "string"}"#, "in"], "any answer would pass"),
+        (vec!["ask", "Who?", r#"--json-schema={"vendor": "string"}"#], "any answer would pass"),
         (extract(&["--no-wait"]), "go with --batch"),
         (extract(&["--batch", "--no-session-persistence"]), "needs a log"),
         (extract(&["--concurrency=0"]), "1..=64"),
