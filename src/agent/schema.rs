@@ -1,5 +1,6 @@
 //! Structured output. The API enforces the part of a schema that it supports; the whole is checked here.
 
+use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind;
 use serde_json::{Map, Value, json};
 
@@ -79,7 +80,7 @@ impl Schema {
         let json = fenced.map_or(answer, |inner| inner.trim_start_matches("json"));
         let mut value: Value = parse_json(json).map_err(|error| vec![format!("the answer is not JSON: {error}")])?;
         self.mend_enum_case(&mut value);
-        let problem = |error: jsonschema::ValidationError| {
+        let problem = |error: ValidationError| {
             let place = Some(error.instance_path().as_str()).filter(|path| !path.is_empty()).unwrap_or("the top level");
             format!("at {place}: {}", abridge(&error.to_string(), 300))
         };
@@ -89,25 +90,34 @@ impl Schema {
 
     /// The API lets the case of an enum value drift. That is not worth another request.
     fn mend_enum_case(&self, value: &mut Value) {
-        let mend = |error: jsonschema::ValidationError| {
-            let ValidationErrorKind::Enum { options } = error.kind() else { return None };
-            let written = error.instance().as_str()?.to_lowercase();
-            let mut alike = options
-                .as_array()?
-                .iter()
-                .filter(|option| option.as_str().is_some_and(|text| text.to_lowercase() == written));
-            alike
-                .next()
-                .filter(|_| alike.next().is_none())
-                .map(|option| (error.instance_path().to_string(), option.clone()))
-        };
-        let mends: Vec<(String, Value)> = self.validator.iter_errors(value).filter_map(mend).collect();
+        let mends: Vec<_> =
+            self.validator.iter_errors(value).filter_map(|error| case_mends(&error)).flatten().collect();
         for (path, option) in mends {
             if let Some(place) = value.pointer_mut(&path) {
                 *place = option;
             }
         }
     }
+}
+
+/// The places and spellings that would put `error` right, if only case is wrong.
+fn case_mends(error: &ValidationError) -> Option<Vec<(String, Value)>> {
+    let options = match error.kind() {
+        ValidationErrorKind::Enum { options } => &options.as_array()?[..],
+        ValidationErrorKind::Constant { expected_value } => std::slice::from_ref(&**expected_value),
+        ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } => {
+            let branch = |errors: &Vec<ValidationError>| errors.iter().map(case_mends).collect::<Option<Vec<_>>>();
+            return only(context.iter().filter_map(branch)).map(|mends| mends.concat());
+        }
+        _ => return None,
+    };
+    let written = error.instance().as_str()?.to_lowercase();
+    let alike = options.iter().filter(|option| option.as_str().is_some_and(|text| text.to_lowercase() == written));
+    only(alike).map(|option| vec![(error.instance_path().to_string(), option.clone())])
+}
+
+fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    items.next().filter(|_| items.next().is_none())
 }
 
 struct Lowering<'s> {

@@ -216,3 +216,16 @@ fn a_link_in_a_folder_is_read_only_if_it_stays_inside_and_never_vanishes() {
     assert_eq!(numbers, [Some(0), Some(0), None, None, Some(7)]);
     assert!(rows[2]["error"].as_str().unwrap().contains("leads out of the repository"), "{rows:?}");
 }
+
+#[test]
+fn the_case_of_an_enum_is_mended_inside_a_union() {
+    let repo = invoices(1);
+    let status = json!({"anyOf": [{"enum": ["paid", "due"]}, {"type": "null"}]});
+    let kind = json!({"oneOf": [{"const": "bill"}, {"const": "refund"}]});
+    repo.put("schema.json", json!({"properties": {"status": status, "kind": kind}}).to_string());
+    let api = FakeApi::script([says(r#"{"status": "Paid", "kind": "Refund"}"#)]);
+    assert_eq!(
+        repo.almanac(&api, &extract(&[])).succeeded().json()["record"],
+        json!({"status": "paid", "kind": "refund"})
+    );
+}
