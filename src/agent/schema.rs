@@ -1,8 +1,11 @@
 //! Structured output. The API enforces the part of a schema that it supports; the whole is checked here.
 
+use std::sync::LazyLock;
+
 use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind;
-use serde_json::{Map, Value, json};
+use regex::Regex;
+use serde_json::{Map, Number, Value, json};
 
 use crate::workspace::text::{abridge, parse_json};
 
@@ -79,6 +82,9 @@ impl Schema {
         let fenced = answer.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
         let json = fenced.map_or(answer, |inner| inner.trim_start_matches("json"));
         let mut value: Value = parse_json(json).map_err(|error| vec![format!("the answer is not JSON: {error}")])?;
+        if let Some(integer) = rounded_integer(json) {
+            return Err(vec![format!("{} has too many digits for a number; it needs a string", abridge(integer, 100))]);
+        }
         self.mend_enum_case(&mut value);
         let problem = |error: ValidationError| {
             let place = Some(error.instance_path().as_str()).filter(|path| !path.is_empty()).unwrap_or("the top level");
@@ -98,6 +104,20 @@ impl Schema {
             }
         }
     }
+}
+
+/// The first integer in `json` that parsing changes: past 64 bits it becomes a float.
+fn rounded_integer(json: &str) -> Option<&str> {
+    static STRING_OR_NUMBER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|[-0-9][-+.eE0-9]*"#).expect("a valid pattern"));
+    let mut integers = STRING_OR_NUMBER
+        .find_iter(json)
+        .map(|found| found.as_str())
+        .filter(|token| !token.contains(['"', '.', 'e', 'E']));
+    integers.find(|written| {
+        let float = written.parse::<Number>().ok().filter(Number::is_f64).and_then(|number| number.as_f64());
+        float.is_some_and(|float| float.to_string() != *written)
+    })
 }
 
 /// The places and spellings that would put `error` right, if only case is wrong.

@@ -135,7 +135,7 @@ impl<'r> Rows<'r> {
     pub fn outcome_of(&self, reply: &Reply) -> Outcome {
         Outcome::Error(match &reply.stop_reason {
             Some(StopReason::EndTurn | StopReason::StopSequence) => match self.schema.parse(&reply.text()) {
-                Ok(record) => return Outcome::Record(record.to_string()),
+                Ok(record) => return self.without_secrets(record.to_string()),
                 Err(problems) => {
                     format!("the record does not match the schema: {}", abridge(&problems.join("; "), 600))
                 }
@@ -147,10 +147,22 @@ impl<'r> Rows<'r> {
         })
     }
 
+    /// Redaction can break a record, as when the secret is a number.
+    fn without_secrets(&self, record: String) -> Outcome {
+        match self.run.runtime.services.redactor.redact_values(&record) {
+            clean if clean == record || self.schema.parse(&clean).is_ok() => Outcome::Record(clean.into_owned()),
+            _ => Outcome::Error(
+                "the record holds a secret from the environment or a .env file, and breaks the schema without it"
+                    .into(),
+            ),
+        }
+    }
+
     /// Logs the row and its bill in one write, so that neither is ever there without the other.
     pub fn settle(&self, row: usize, mut outcome: Outcome, bill: Option<Event>) -> Result<(), Stop> {
-        let (Outcome::Record(text) | Outcome::Error(text)) = &mut outcome;
-        *text = self.run.runtime.services.redactor.redact_values(text).into_owned();
+        if let Outcome::Error(text) = &mut outcome {
+            *text = self.run.runtime.services.redactor.redact_values(text).into_owned();
+        }
         let note = Event::note(Row { row, outcome: outcome.clone() });
         let mut progress = self.progress();
         progress.outcomes[row] = Some(outcome);

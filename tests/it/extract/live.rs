@@ -229,3 +229,25 @@ fn the_case_of_an_enum_is_mended_inside_a_union() {
         json!({"status": "paid", "kind": "refund"})
     );
 }
+
+#[test]
+fn a_number_that_would_be_rounded_or_redacted_fails_its_row() {
+    let repo = invoices(3);
+    repo.put(".env", "ACCOUNT_KEY=40123456789012\n");
+    let replies = [
+        r#"{"number": 89014103211118510720}"#,
+        r#"{"number": 40123456789012}"#,
+        r#"{"number": 18446744073709551615, "note": "\" 89014103211118510720 40123456789012"}"#,
+    ];
+    let api = FakeApi::new(move |request| says(replies[number_in(request)]));
+
+    let output = repo.almanac(&api, &extract(&[])).exited(1);
+
+    let rows = output.lines();
+    assert!(rows[0].contains("too many digits") && rows[1].contains("holds a secret"), "{output:?}");
+    assert_eq!(
+        output.records()[2]["record"],
+        json!({"number": u64::MAX, "note": "\" 89014103211118510720 [REDACTED]"})
+    );
+    assert!(output.stderr.contains("2 of 3 inputs failed"), "{output:?}");
+}
