@@ -62,6 +62,11 @@ impl Input {
         inputs
     }
 
+    /// Whether its name leads to the same place from `folder`.
+    pub fn is_named_from(&self, folder: &Path, root: &Path) -> bool {
+        folder.join(&self.name) == root.join(&self.path)
+    }
+
     /// Whether loading it would read a file outside the repository.
     pub fn is_outside(&self, workspace: &Workspace) -> bool {
         !self.escapes && workspace.resolve(&self.path).is_err()

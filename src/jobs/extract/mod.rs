@@ -164,7 +164,11 @@ impl Extract {
             };
         };
         let changed = |argument: &str| launch.changed_arguments.iter().any(|name| name == argument);
-        if changed("instructions")
+        // The same relative paths, given in another folder, are other inputs.
+        let is_elsewhere = launch.given_arguments.iter().any(|name| name == "inputs")
+            && !logged.inputs.iter().all(|input| input.is_named_from(&launch.folder, launch.workspace.root()));
+        if is_elsewhere
+            || changed("instructions")
             || changed("schema") && schema != logged.schema
             || changed("inputs") && inputs() != logged.inputs
         {

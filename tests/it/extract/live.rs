@@ -4,7 +4,7 @@ use std::sync::{Arc, Barrier};
 use serde_json::json;
 
 use super::{assert_every_row_matches, extract, invoices, number_in, reads, receipt};
-use crate::support::{FakeApi, Fault, Reply, pdf, says};
+use crate::support::{FakeApi, Fault, Output, Reply, pdf, says};
 
 const GIF: &[u8] = b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
 
@@ -250,4 +250,20 @@ fn a_number_that_would_be_rounded_or_redacted_fails_its_row() {
         json!({"number": u64::MAX, "note": "\" 89014103211118510720 [REDACTED]"})
     );
     assert!(output.stderr.contains("2 of 3 inputs failed"), "{output:?}");
+}
+
+#[test]
+fn the_same_relative_inputs_in_another_folder_are_other_inputs() {
+    let (repo, api) = (invoices(1), FakeApi::new(reads));
+    repo.put("april/in/0000.txt", "Invoice 7");
+    repo.almanac(&api, &extract(&["--session-id=k"])).succeeded();
+    let in_april = |arguments| Output::of(repo.online(&api, arguments).current_dir(repo.path("april")));
+
+    assert!(
+        in_april(&["extract", "--schema=../schema.json", "in", "--session-id=k"])
+            .exited(2)
+            .stderr
+            .contains("other inputs")
+    );
+    assert_every_row_matches(&in_april(&["extract", "--resume=k"]).succeeded(), 1);
 }
