@@ -365,3 +365,14 @@ fn a_follow_up_that_does_not_fit_is_dropped_by_the_next() {
     let last = api.request(3);
     assert!(titles(&last) == ["a.pdf", "b.pdf"] && last.contains("It runs for") && !last.contains("Two?"));
 }
+
+#[test]
+fn the_second_call_keeps_to_the_cap_on_turns() {
+    let (repo, api) = (Repo::new(), FakeApi::script([says("Two."), says("two"), says("2")]));
+    repo.put("a.txt", "Words.");
+    let ask =
+        ["ask", "How many?", "--doc=a.txt", r#"--json-schema={"type":"integer"}"#, "--session-id=k", "--max-turns=2"];
+    repo.almanac(&api, &ask).exited(3);
+    repo.almanac(&api, &ask).exited(3);
+    assert_eq!(repo.almanac(&api, &["--resume", "k", "-q"]).succeeded().lines()[0], "2");
+}

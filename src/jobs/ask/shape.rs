@@ -31,6 +31,10 @@ pub async fn restate(run: &Run, schema: &Schema, answer: &str) -> Result<Value, 
     }
     let mut problems = String::new();
     for _ in 0..ATTEMPTS {
+        let max_turns = runtime.services.limits.turns;
+        if runtime.session().state.capped_turns() >= max_turns {
+            return Err(Stop::Turns(max_turns));
+        }
         let correction =
             if problems.is_empty() { String::new() } else { format!("\n\nAn earlier try was refused: {problems}") };
         let base = run.request(vec![Message::new(Role::User, &[text_block(format!("{task}{correction}"))])]);
