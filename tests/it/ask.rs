@@ -376,3 +376,13 @@ fn the_second_call_keeps_to_the_cap_on_turns() {
     repo.almanac(&api, &ask).exited(3);
     assert_eq!(repo.almanac(&api, &["--resume", "k", "-q"]).succeeded().lines()[0], "2");
 }
+
+#[test]
+fn a_page_that_has_changed_back_is_the_latest_again() {
+    let (repo, api) = (Repo::new(), FakeApi::new(|_| says("So.")));
+    for (question, page) in [("One?", "Round up."), ("Two?", "Round down."), ("Three?", "Round up.")] {
+        repo.put(".almanac/pages/money.md", page);
+        repo.almanac(&api, &["ask", question, "--session-id=k"]).succeeded();
+    }
+    assert_eq!(documents(&api.request(2)).last().unwrap()["source"]["data"], "Round up.");
+}

@@ -168,8 +168,9 @@ async fn put(run: &Run, question: String, sources: Vec<Source>) -> Result<(), St
     let (mut content, mut unmeasured) = (Vec::new(), 0);
     for source in sources {
         let block = source.block(&run.runtime).await?;
-        let is_it = |other: &Value| other["title"] == block["title"] && other["source"] == block["source"];
-        if !held.iter().chain(&content).any(is_it) {
+        // The model takes the last copy for the present one, so a text that has changed back is sent again.
+        let latest = held.iter().chain(&content).rfind(|other| other["title"] == block["title"]);
+        if latest.is_none_or(|latest| latest["source"] != block["source"]) {
             unmeasured += source.document.tokens();
             content.push(block);
         }
