@@ -386,3 +386,13 @@ fn a_page_that_has_changed_back_is_the_latest_again() {
     }
     assert_eq!(documents(&api.request(2)).last().unwrap()["source"]["data"], "Round up.");
 }
+
+#[test]
+fn files_of_one_name_get_titles_that_tell_them_apart() {
+    let (repo, api) = (Repo::new(), FakeApi::new(|_| says("So.")));
+    let doc = |name: &str| format!("--doc={}", repo.put(repo.outside(name), name).display());
+    repo.almanac(&api, &["ask", "One?", &doc("2024/lease.txt"), &doc("2025/lease.txt"), &doc("old/rent.txt")])
+        .succeeded();
+    repo.almanac(&api, &["ask", "-c", "Two?", &doc("2025/lease.txt"), &doc("new/rent.txt")]).succeeded();
+    assert_eq!(titles(&api.request(1)), ["2024/lease.txt", "2025/lease.txt", "rent.txt", "new/rent.txt"]);
+}

@@ -3,6 +3,7 @@
 mod citations;
 mod shape;
 mod sources;
+mod titles;
 mod uploads;
 
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::sources::{Size, Source};
+use self::titles::Titles;
 use super::document::cache_write_price;
 use super::launch::{Defaults, Job, Launch, LaunchError, absolute_path, json_argument};
 use crate::agent::{Run, Schema};
@@ -78,8 +80,9 @@ impl Job for Ask {
         }
         launch.client()?;
         let schema = self.json_schema.clone().map(Schema::new).transpose().map_err(LaunchError::Usage)?;
+        let mut titles = Titles::of(&launch.state);
         let sources = match &question {
-            Some(question) => self.sources(&launch, question, brings_documents)?,
+            Some(question) => self.sources(&launch, question, brings_documents, &mut titles)?,
             None => Vec::new(),
         };
         let mut agent = launch.agent(Self::NAME, PROMPT.to_owned(), &[], Vec::new())?;
@@ -95,9 +98,9 @@ impl Job for Ask {
         let run = launch.open(agent)?;
         let answered = async {
             let of_documents = self.docs.len();
-            let note = || Event::note(OfDocuments { of_documents, sizes: sources.iter().map(Source::size).collect() });
-            let notes = (of_documents > 0 && !sources.is_empty()).then(note).into_iter().chain(asked);
-            run.runtime.record(notes.chain(withdrawal.into_iter().flatten()))?;
+            let note = Event::note(OfDocuments { of_documents, sizes: sources.iter().map(Source::size).collect() });
+            let notes = (of_documents > 0 && !sources.is_empty()).then(|| [note, Event::note(titles)]);
+            run.runtime.record(notes.into_iter().chain(withdrawal).flatten().chain(asked))?;
             answer(&run, question, sources, schema, &self.docs).await
         };
         Ok(match answered.await {
@@ -109,7 +112,13 @@ impl Job for Ask {
 
 impl Ask {
     /// What to send with `question`. A follow-up reads a document only if it names it.
-    fn sources(&self, launch: &Launch, question: &str, brings_documents: bool) -> Result<Vec<Source>, LaunchError> {
+    fn sources(
+        &self,
+        launch: &Launch,
+        question: &str,
+        brings_documents: bool,
+        titles: &mut Titles,
+    ) -> Result<Vec<Source>, LaunchError> {
         let (workspace, model) = (&launch.workspace, &launch.settings.model);
         // `docs` alone cannot tell: a log from elsewhere has lost the paths that lie outside the repository.
         let is_of_wiki = self.docs.is_empty() && launch.state.notes::<OfDocuments>().next().is_none();
@@ -118,7 +127,7 @@ impl Ask {
             let kept = sources::in_history(before_what_did_not_fit(state).unwrap_or(&state.main.messages));
             let sizes = state.notes::<OfDocuments>().flat_map(|note| note.sizes);
             let held = sizes.filter(|size| kept.iter().any(|block| block["title"] == size.title)).collect();
-            return Source::files(&self.docs, self.upload, workspace.root(), model, held);
+            return Source::files(&self.docs, self.upload, workspace.root(), model, held, titles);
         }
         if !is_of_wiki && !launch.has_task() {
             return Err(LaunchError::Usage("this session began elsewhere; give its --doc files again".to_owned()));

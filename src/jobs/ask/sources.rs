@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::titles::Titles;
 use super::uploads;
 use crate::agent::Runtime;
 use crate::api::{Message, Model, Role, with_page_count};
@@ -45,9 +46,10 @@ impl Source {
         root: &Path,
         model: &Model,
         mut held: Vec<Size>,
+        titles: &mut Titles,
     ) -> Result<Vec<Self>, LaunchError> {
         let load = |path: &PathBuf| {
-            let title = Document::title(path, root);
+            let title = titles.assign(path, paths, root);
             let refused =
                 |cause: &dyn std::fmt::Display| LaunchError::Failed(format!("cannot ask of {title}: {cause}"));
             let limit = if uploads { Document::MAX_UPLOAD_BYTES } else { Document::MAX_INLINE_BYTES };
