@@ -9,8 +9,9 @@ use jiff::Timestamp;
 use super::format::{self, Formatter, OutputFormat, Spinner};
 use super::print;
 use crate::api::{CacheTtl, Charge, Usage};
-use crate::jobs::launch::records_of;
-use crate::session::{Bill, Event, Ledger, Origin, Purpose, Record, System};
+use crate::jobs::extract::Extract;
+use crate::jobs::launch::{Job, records_of};
+use crate::session::{Bill, Event, Ledger, Origin, Purpose, Record, State, System};
 use crate::workspace::text::count;
 
 #[derive(clap::Args)]
@@ -33,6 +34,13 @@ pub fn run(flags: Flags) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let mut formatter = Formatter::new(flags.output_format, false, Spinner::new(false)).resumable(false);
+    // Rows are logged as notes, in the order that they came in.
+    if records
+        .iter()
+        .any(|record| matches!(&record.event, Event::System(System::Init(init)) if init.job == Extract::NAME))
+    {
+        Extract::logged_rows(&State::replay(records.iter().cloned())).iter().for_each(|row| print::data(row));
+    }
     records.iter().for_each(|record| formatter.show(record));
     if let Some(last) = records.last().filter(|last| !matches!(last.event, Event::Result(_))) {
         let session = print::one_line(&last.session_id);

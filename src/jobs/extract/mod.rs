@@ -136,6 +136,13 @@ impl Extract {
         !Journal::of(state).outstanding.is_empty()
     }
 
+    /// A session's rows so far, in the format that it last used. None if it is no extraction.
+    pub fn logged_rows(state: &State) -> Vec<String> {
+        let arguments = state.setup.as_ref().and_then(|setup| Self::deserialize(&setup.arguments).ok());
+        let format = arguments.and_then(|arguments| arguments.format).unwrap_or_default();
+        state.notes().next().map(|plan| rows::logged_lines(state, &plan, format)).unwrap_or_default()
+    }
+
     fn check_usage(&self, launch: &Launch, is_new: bool, uses_batches: bool) -> Result<(), LaunchError> {
         let problem = if launch.words.is_some() {
             "an extraction takes no follow-up; resume it without one"

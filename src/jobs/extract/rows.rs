@@ -1,6 +1,6 @@
 //! One row for each input: what it asks, how a reply becomes it, and its way to the log and the output.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
@@ -28,6 +28,26 @@ pub enum Outcome {
     /// As JSON text, which takes a fraction of the memory of its tree.
     Record(String),
     Error(String),
+}
+
+impl Outcome {
+    fn line(&self, table: &Table, input: &Input) -> String {
+        let record = match self {
+            Self::Record(json) => {
+                parse_json::<Value>(json).map_err(|error| format!("the logged record is damaged: {error}"))
+            }
+            Self::Error(error) => Err(error.clone()),
+        };
+        table.row(&input.name, record.as_ref().map_err(String::as_str))
+    }
+}
+
+/// The rows that the log holds, as they are printed.
+pub fn logged_lines(state: &State, plan: &Plan, format: Format) -> Vec<String> {
+    let table = Table::new(format, &plan.schema);
+    let outcomes: BTreeMap<usize, Outcome> = state.notes().map(|Row { row, outcome }| (row, outcome)).collect();
+    let lines = outcomes.iter().filter_map(|(row, outcome)| Some(outcome.line(&table, plan.inputs.get(*row)?)));
+    table.header().filter(|_| !outcomes.is_empty()).into_iter().chain(lines).collect()
 }
 
 /// The inputs of `plan` that the log has no outcome for.
@@ -189,16 +209,7 @@ impl<'r> Rows<'r> {
             if *printed == 0 {
                 self.table.header().into_iter().for_each(print);
             }
-            let input = &self.plan.inputs[*printed].name;
-            match outcome {
-                Some(Outcome::Record(json)) => {
-                    let record =
-                        parse_json::<Value>(json).map_err(|error| format!("the logged record is damaged: {error}"));
-                    print(self.table.row(input, record.as_ref().map_err(String::as_str)));
-                }
-                Some(Outcome::Error(error)) => print(self.table.row(input, Err(error))),
-                None => {}
-            }
+            outcome.iter().for_each(|outcome| print(outcome.line(&self.table, &self.plan.inputs[*printed])));
             *printed += 1;
         }
     }

@@ -267,3 +267,11 @@ fn the_same_relative_inputs_in_another_folder_are_other_inputs() {
     );
     assert_every_row_matches(&in_april(&["extract", "--resume=k"]).succeeded(), 1);
 }
+
+#[test]
+fn log_prints_the_rows_once() {
+    let (repo, api) = (invoices(3), FakeApi::new(reads));
+    repo.almanac(&api, &extract(&["--format=csv", "--max-turns=1"])).exited(3);
+    let whole = repo.almanac(&api, &["extract", "--continue", "--max-turns=9"]).succeeded();
+    assert_eq!(repo.offline(&["log"]).succeeded().stdout, whole.stdout);
+}
