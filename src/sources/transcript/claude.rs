@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::entry::{Entries, Kind};
-use super::{Record, element, joined, parse, string, texts};
+use super::{Record, each, element, joined, parse, string, texts};
 
 /// Slash commands whose arguments are settings, not instructions.
 const SETTINGS: &[&str] =
@@ -120,6 +120,10 @@ impl Reader {
                 entries.say(Kind::Plan, string(&input["plan"]));
                 name.to_owned()
             }
+            "TodoWrite" | "TaskCreate" => {
+                entries.plan("", each(&input["todos"], "content").chain(input["subject"].as_str()));
+                name.to_owned()
+            }
             _ => entries.act(Kind::Other, name),
         };
         self.calls.insert(string(&block["id"]).to_owned(), (name.to_owned(), short));
@@ -138,12 +142,31 @@ impl Reader {
             }
         } else if name == "AskUserQuestion" {
             entries.say(Kind::Prompt, &output());
+        } else if name == "ExitPlanMode" {
+            // The call may lack the plan, and the user may have edited it since.
+            if let Some((_, plan)) = output().split_once("## Approved Plan").and_then(|(_, rest)| rest.split_once('\n'))
+            {
+                entries.say_once(Kind::Plan, plan);
+            }
+        } else if name == "TaskOutput" {
+            background_result(&output(), entries);
         } else if matches!(name.as_str(), "Task" | "Agent") {
             let output = output();
             if !output.starts_with("Async agent launched") {
                 entries.say(Kind::Report, output.split("\nagentId: ").next().unwrap_or_default());
             }
         }
+    }
+}
+
+/// A subagent or a command that ran in the background. Fetching its result succeeds even if it failed.
+fn background_result(result: &str, entries: &mut Entries) {
+    let (Some((header, _)), Some(output)) = (result.split_once("<output>"), element(result, "output")) else { return };
+    let field = |name| element(header, name).unwrap_or_default();
+    if field("status") == "failed" || !matches!(field("exit_code"), "" | "0") {
+        entries.fail("TaskOutput", output);
+    } else if field("status") == "completed" && field("task_type").ends_with("agent") {
+        entries.say_once(Kind::Report, output);
     }
 }
 
@@ -158,7 +181,7 @@ fn user_text(raw: &str, entries: &mut Entries) {
             None => drop(entries.act(Kind::Other, name)),
         }
     } else if words.starts_with("<task-notification>") {
-        entries.say(Kind::Report, element(&words, "result").or(element(&words, "summary")).unwrap_or(&words));
+        entries.say_once(Kind::Report, element(&words, "result").or(element(&words, "summary")).unwrap_or(&words));
     } else if words.starts_with("<teammate-message") {
         entries.say(Kind::Report, &words);
     } else if words.starts_with("<bash-input>") {

@@ -5,11 +5,21 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::entry::{Entries, Kind};
-use super::{Record, element, joined, parse, string, texts};
+use super::{Record, each, element, joined, parse, string, texts};
 use crate::workspace::text;
 
 const PATCH_HEADERS: &[&str] = &["*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: "];
 const EXIT_LEADS: &[&str] = &["Process exited with code ", "Exit code: "];
+/// How an output starts when the call failed without an exit code.
+const FAILURE_LEADS: &[&str] =
+    &["apply_patch verification failed", "patch rejected", "exec_command failed", "Script failed"];
+/// What Codex adds in the user's role without an element around it.
+const INJECTED_LEADS: &[&str] = &[
+    "# AGENTS.md",
+    "Warning: apply_patch was requested via",
+    "Warning: The maximum number of unified exec processes",
+    "Warning: Your account was flagged",
+];
 
 /// A message is written to both streams, in either order, or only to one.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,6 +35,10 @@ pub struct Reader {
     /// Each call in short, by ID.
     calls: HashMap<String, String>,
     failed: HashSet<String>,
+    /// The questions that await an answer, by their call's ID.
+    questions: HashMap<String, Value>,
+    /// What was last given to `/goal`. Every change of its status repeats it.
+    goal: String,
 }
 
 impl Reader {
@@ -72,9 +86,17 @@ impl Reader {
             }
             "agent_message" | "AgentMessage" => self.say(Stream::Events, Kind::Reply, &words(), entries),
             "Plan" => self.say(Stream::Events, Kind::Plan, &words(), entries),
+            "todo_list" => entries.plan("", each(&event["items"], "text")),
+            "thread_goal_updated" => {
+                if let Some(goal) = event["goal"]["objective"].as_str().filter(|goal| *goal != self.goal) {
+                    goal.clone_into(&mut self.goal);
+                    entries.say_once(Kind::Prompt, goal);
+                }
+            }
+            "mcp_tool_call_end" | "McpToolCall" | "mcp_tool_call" => self.mcp_result(event, entries),
             "exited_review_mode" => {
                 let review = &event["review_output"];
-                let findings = review["findings"].as_array().into_iter().flatten().map(|found| string(&found["body"]));
+                let findings = each(&review["findings"], "body");
                 let report: Vec<_> = findings.chain([string(&review["overall_explanation"])]).collect();
                 entries.say(Kind::Report, &report.join("\n"));
             }
@@ -90,8 +112,7 @@ impl Reader {
             }
             "patch_apply_end" | "FileChange" | "file_change" if !self.calls.contains_key(id_of(event)) => {
                 let keyed = event["changes"].as_object().into_iter().flatten().map(|(path, _)| path.as_str());
-                let listed = event["changes"].as_array().into_iter().flatten().map(|change| string(&change["path"]));
-                keyed.chain(listed).for_each(|path| drop(entries.act(Kind::Edit, path)));
+                keyed.chain(each(&event["changes"], "path")).for_each(|path| drop(entries.act(Kind::Edit, path)));
             }
             "turn_aborted" => drop(entries.act(Kind::Other, "interrupted")),
             "error" => entries.fail("", &words()),
@@ -137,9 +158,15 @@ impl Reader {
             format!("apply_patch {}", edited.join(" "))
         } else if !command.is_empty() {
             format!("$ {}", entries.act(Kind::Command, &command))
+        } else if item["name"] == "update_plan" {
+            entries.plan(string(&arguments["explanation"]), each(&arguments["plan"], "step"));
+            "update_plan".to_owned()
         } else {
             entries.act(Kind::Other, string(&item["name"]))
         };
+        if item["name"] == "request_user_input" {
+            self.questions.insert(id_of(item).to_owned(), arguments["questions"].clone());
+        }
         self.calls.insert(id_of(item).to_owned(), short);
     }
 
@@ -150,12 +177,27 @@ impl Reader {
         let (header, body) = output.split_once("Output:\n").unwrap_or((&output, &output));
         let stated = |line: &str| EXIT_LEADS.iter().find_map(|lead| line.strip_prefix(lead)?.trim().parse().ok());
         let code = wrapped["metadata"]["exit_code"].as_i64().or_else(|| header.lines().take(6).find_map(stated));
-        if code.is_some_and(|code| code != 0) || output.starts_with("apply_patch verification failed") {
+        if code.is_some_and(|code| code != 0) || FAILURE_LEADS.iter().any(|lead| output.starts_with(lead)) {
             self.fail(id, wrapped["output"].as_str().unwrap_or(body), entries);
-        } else if self.calls.get(id).is_some_and(|name| name == "request_user_input") {
-            entries.say(Kind::Prompt, &output);
+        } else if let Some(questions) = self.questions.remove(id) {
+            entries.say(Kind::Prompt, &answered(&questions, &wrapped["answers"]));
         } else if self.calls.get(id).is_some_and(|name| name == "wait" || name == "wait_agent") {
             self.reports(&wrapped, entries);
+        }
+    }
+
+    /// Only the event says that an MCP call failed: the call's output looks like any other.
+    fn mcp_result(&mut self, event: &Value, entries: &mut Entries) {
+        let id = id_of(event);
+        if !self.calls.contains_key(id) {
+            let tool = entries.act(Kind::Other, string(&event.get("invocation").unwrap_or(event)["tool"]));
+            self.calls.insert(id.to_owned(), tool);
+        }
+        let result = event["result"].get("Ok").unwrap_or(&event["result"]);
+        if let Some(error) = result["Err"].as_str().or(event["error"]["message"].as_str()) {
+            self.fail(id, error, entries);
+        } else if result["isError"] == true || event["status"] == "failed" {
+            self.fail(id, &joined(&result["content"]), entries);
         }
     }
 
@@ -163,8 +205,7 @@ impl Reader {
     fn reports(&mut self, status: &Value, entries: &mut Entries) {
         for (key, value) in status.as_object().into_iter().flatten() {
             match value.as_str().filter(|_| key == "completed") {
-                Some(report) if entries.list.iter().rev().take(50).any(|entry| entry.text == report.trim()) => {}
-                Some(report) => entries.say(Kind::Report, report),
+                Some(report) => entries.say_once(Kind::Report, report),
                 None => self.reports(value, entries),
             }
         }
@@ -182,6 +223,15 @@ fn id_of(record: &Value) -> &str {
     record["call_id"].as_str().unwrap_or(string(&record["id"]))
 }
 
+/// Each question with its answer, in the form that Claude Code writes.
+fn answered(questions: &Value, answers: &Value) -> String {
+    let pairs = each(questions, "id").zip(each(questions, "question")).filter_map(|(id, question)| {
+        let answer = joined(&answers[id]["answers"]);
+        (!answer.is_empty()).then(|| format!("\"{question}\"=\"{answer}\""))
+    });
+    pairs.collect::<Vec<_>>().join("\n")
+}
+
 /// Codex adds context in the user's role, as one element or under a known heading.
 fn is_injected(words: &str) -> bool {
     let words = words.trim();
@@ -190,7 +240,7 @@ fn is_injected(words: &str) -> bool {
     let is_ours = |name: &str| name.contains('_') || matches!(name, "skill" | "permissions" | "INSTRUCTIONS");
     name.is_some_and(|name| {
         is_ours(name) && words.ends_with(&format!("</{name}>")) || name.trim_start_matches('/') == "image"
-    }) || words.starts_with("# AGENTS.md")
+    }) || INJECTED_LEADS.iter().any(|lead| words.starts_with(lead))
 }
 
 fn command_line(command: &Value) -> String {

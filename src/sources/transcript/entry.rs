@@ -10,6 +10,7 @@ use crate::workspace::{Redactor, is_env_file, text};
 
 const ACTION_BYTES: usize = 400;
 const FAILURE_BYTES: usize = 1500;
+const RECENT_ENTRIES: usize = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -51,6 +52,8 @@ pub struct Entries<'r> {
     /// Lines that are damaged, or hold a message under an unknown type.
     pub skipped_lines: usize,
     speech: Sha256,
+    /// The to-do list as it last stood.
+    steps: Vec<String>,
     redactor: &'r Redactor,
 }
 
@@ -63,6 +66,7 @@ impl<'r> Entries<'r> {
             met_a_message: false,
             skipped_lines: 0,
             speech: Sha256::new(),
+            steps: Vec::new(),
             redactor,
         }
     }
@@ -77,6 +81,22 @@ impl<'r> Entries<'r> {
             let mark = Mark::from_digest(self.speech.clone());
             self.push(kind, self.clean(words), Some(mark));
         }
+    }
+
+    /// For words that can be delivered more than once.
+    pub fn say_once(&mut self, kind: Kind, words: &str) {
+        let clean = self.clean(words.trim());
+        if !self.list.iter().rev().take(RECENT_ENTRIES).any(|entry| entry.text == clean) {
+            self.say(kind, words);
+        }
+    }
+
+    /// A to-do list is written out whole each time a step is ticked off, so only its new steps are added.
+    pub fn plan<'s>(&mut self, explanation: &str, steps: impl Iterator<Item = &'s str>) {
+        let steps: Vec<_> = steps.filter(|step| !step.is_empty()).map(|step| format!("\n- {step}")).collect();
+        let new: String = steps.iter().filter(|step| !self.steps.contains(step)).map(String::as_str).collect();
+        self.say_once(Kind::Plan, &format!("{explanation}{new}"));
+        self.steps = steps;
     }
 
     /// Adds a tool call, and returns its text, by which a failure can name it.

@@ -179,6 +179,11 @@ fn joined(content: &Value) -> Cow<'_, str> {
     content.as_str().map_or_else(|| texts(content).collect::<Vec<_>>().join("\n").into(), Cow::from)
 }
 
+/// The string under `key` in each object of a list.
+fn each<'v>(list: &'v Value, key: &'v str) -> impl Iterator<Item = &'v str> {
+    list.as_array().into_iter().flatten().map(move |object| string(&object[key]))
+}
+
 /// The words of a command that could be paths.
 fn words_of(command: &str) -> impl Iterator<Item = &str> {
     command.split(|c: char| c.is_whitespace() || "\"'`;|&<>()=,*".contains(c)).filter(|word| !word.is_empty())

@@ -237,3 +237,88 @@ fn words_are_credited_to_whoever_wrote_them() {
         lines(&["<skill>a</skill>", "<user_instructions>b</user_instructions>", "<task>Round</task>"].map(message));
     assert_eq!(condense("s.jsonl", tagged).unwrap(), "[user] <task>Round</task>\n");
 }
+
+#[test]
+fn claude_code_plans_and_background_results_are_kept_once() {
+    let approved = |heading: &str, plan: &str| format!("User has approved your plan.\n\n## {heading}:\n{plan}");
+    let todos = |steps: &[&str]| json!({"todos": steps.iter().map(|step| json!({"content": step})).collect::<Value>()});
+    let fetched = |header: &str, output: &str| format!("{header}\n\n<output>\n{output}\n</output>");
+    let agent = "<task_type>local_agent</task_type><status>completed</status>";
+    let records = [
+        &call("ExitPlanMode", json!({"plan": "Use floats"}), &approved("Approved Plan", "Use floats"), false)[..],
+        &call("ExitPlanMode", json!({}), &approved("Approved Plan (edited by user)", "Use integers"), false),
+        &call("TodoWrite", todos(&["Convert"]), "ok", false),
+        &call("TodoWrite", todos(&["Convert", "Migrate"]), "ok", false),
+        &call("TaskCreate", json!({"subject": "Backfill"}), "ok", false),
+        &call("TaskOutput", json!({}), &fetched(agent, "No other callers"), false),
+        &[user("<task-notification><result>No other callers</result></task-notification>")],
+        &call("TaskOutput", json!({}), &fetched("<status>completed</status><exit_code>0</exit_code>", "built"), false),
+        &call("TaskOutput", json!({}), &fetched("<exit_code>2</exit_code>", "one cent"), false),
+    ];
+    let expected = "\
+[plan] Use floats
+[plan] Use integers
+[plan] - Convert
+[plan] - Migrate
+[plan] - Backfill
+[tools L11] TaskOutput
+[subagent] No other callers
+[tools L14] TaskOutput x2
+[error] TaskOutput
+one cent
+";
+    assert_eq!(condense("s.jsonl", lines(&records.concat())).unwrap(), expected);
+}
+
+#[test]
+fn codex_goals_plans_answers_and_failures_without_an_exit_code_are_kept() {
+    let event = |payload: Value| json!({"type": "event_msg", "payload": payload});
+    let call = |name: &str, input: Value, output: &str| {
+        [
+            json!({"type": "function_call", "call_id": name, "name": name, "arguments": input.to_string()}),
+            json!({"type": "function_call_output", "call_id": name, "output": output}),
+        ]
+    };
+    let goal = [event(json!({"type": "thread_goal_updated", "goal": {"objective": "Fix rounding"}}))];
+    let plan = |status: &str| json!([{"step": "Convert", "status": status}]);
+    let asked = json!({"questions": [{"id": "mode", "question": "Which mode?"}, {"id": "b", "question": "Skipped?"}]});
+    let timed_out =
+        json!({"type": "mcp_tool_call_end", "invocation": {"tool": "query"}, "result": {"Err": "timed out"}});
+    let result = json!({"content": [{"text": "no such table"}], "isError": true});
+    let refused = json!({"type": "McpToolCall", "id": "m", "tool": "describe", "result": result});
+    let warning = "Warning: apply_patch was requested via shell. Use the apply_patch tool instead.";
+    let records = [
+        &goal[..],
+        &call("update_plan", json!({"explanation": "Floats drift.", "plan": plan("pending")}), "Plan updated"),
+        &call("update_plan", json!({"plan": plan("completed")}), "Plan updated"),
+        &call("request_user_input", asked.clone(), "aborted by user"),
+        &call("request_user_input", asked, r#"{"answers":{"mode":{"answers":["half-even"]}}}"#),
+        &call("exec", json!({}), "Script failed\nWall time 0.1 seconds\nOutput:\nno ledger"),
+        &call("exec_command", json!({"cmd": "make"}), "exec_command failed: denied"),
+        &[event(timed_out), event(json!({"type": "item_completed", "item": refused}))],
+        &[json!({"type": "item.completed", "item": {"type": "todo_list", "items": [{"text": "Migrate"}]}})],
+        &[json!({"type": "message", "role": "user", "content": [{"text": warning}]})],
+        &goal,
+    ];
+    let expected = "\
+[user] Fix rounding
+[plan] Floats drift.
+- Convert
+[tools L6] request_user_input x2
+[user] \"Which mode?\"=\"half-even\"
+[tools L10] exec
+[error] exec
+no ledger
+[tools L12] $ make
+[error] $ make
+exec_command failed: denied
+[tools L14] query
+[error] query
+timed out
+[tools L15] describe
+[error] describe
+no such table
+[plan] - Migrate
+";
+    assert_eq!(condense("s.jsonl", lines(&records.concat())).unwrap(), expected);
+}
