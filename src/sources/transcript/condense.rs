@@ -40,7 +40,7 @@ const DETAILS: [Detail; 7] = [
 const ALL_SPEECH: usize = 2;
 
 impl Transcript {
-    /// What `captured` does not cover yet, if that includes any speech.
+    /// What `captured` does not cover yet, if that includes any speech or failure.
     pub fn condense(&self, name: String, captured: &Captured, places: &Places) -> Option<Source> {
         let is_captured = |entry: &Entry| entry.mark.is_some_and(|mark| captured.contains(mark));
         let (old, new) = self.entries.split_at(self.entries.iter().rposition(is_captured).map_or(0, |last| last + 1));

@@ -38,7 +38,7 @@ pub struct Entry {
     pub line: usize,
     /// Bytes of the file before this line.
     pub offset: u64,
-    /// For speech, a digest of all the speech up to here: equal in a copy, a fork or a longer state of the session.
+    /// For speech or a failure, a digest of all those up to here: equal in a copy, a fork or a longer session.
     pub mark: Option<Mark>,
 }
 
@@ -51,7 +51,7 @@ pub struct Entries<'r> {
     pub met_a_message: bool,
     /// Lines that are damaged, or hold a message under an unknown type.
     pub skipped_lines: usize,
-    speech: Sha256,
+    story: Sha256,
     /// The to-do list as it last stood.
     steps: Vec<String>,
     redactor: &'r Redactor,
@@ -65,7 +65,7 @@ impl<'r> Entries<'r> {
             offset: 0,
             met_a_message: false,
             skipped_lines: 0,
-            speech: Sha256::new(),
+            story: Sha256::new(),
             steps: Vec::new(),
             redactor,
         }
@@ -76,9 +76,7 @@ impl<'r> Entries<'r> {
         self.met_a_message = true;
         let words = if kind == Kind::Note { words.trim_matches('\n') } else { words.trim() };
         if !words.is_empty() {
-            self.speech.update(words);
-            self.speech.update([0]);
-            let mark = Mark::from_digest(self.speech.clone());
+            let mark = self.mark_after(words);
             self.push(kind, self.clean(words), Some(mark));
         }
     }
@@ -110,17 +108,25 @@ impl<'r> Entries<'r> {
     }
 
     pub fn fail(&mut self, call: &str, output: &str) {
+        // Two sessions can have the same words and differ only in what went wrong. Without words it is no session.
+        let mark = self.has_speech().then(|| self.mark_after(&format!("{call}\0{}", output.trim())));
         // The file may have changed since, or lie on another machine, so its values are not known here.
         let is_env = |name: &str| name.starts_with('.') && is_env_file(name);
         let shows_settings = super::words_of(call).filter_map(|path| path.rsplit(['/', '\\']).next()).any(is_env);
         let output = self.clean(output);
         let output = if shows_settings { without_settings(&output) } else { output };
         let failure = format!("{}\n{}", text::head(call, 120), text::abridge(output.trim(), FAILURE_BYTES));
-        self.push(Kind::Failure, failure.trim().to_owned(), None);
+        self.push(Kind::Failure, failure.trim().to_owned(), mark);
     }
 
     pub fn has_speech(&self) -> bool {
         self.list.iter().any(|entry| entry.mark.is_some())
+    }
+
+    fn mark_after(&mut self, words: &str) -> Mark {
+        self.story.update(words);
+        self.story.update([0]);
+        Mark::from_digest(self.story.clone())
     }
 
     /// Colour codes go first: they cost tokens, and one can hide the start of a secret.

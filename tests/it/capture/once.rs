@@ -39,6 +39,22 @@ fn a_session_is_sent_once_however_it_grows_moves_or_forks() {
 }
 
 #[test]
+fn the_same_words_around_another_failure_are_new() {
+    let repo = with_wiki();
+    for (command, error) in [("make test", "one cent"), ("make check", "one cent"), ("make check", "no ledger")] {
+        let records = [
+            ("user", json!("run the tests")),
+            ("assistant", json!([{"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": command}}])),
+            ("user", json!([{"type": "tool_result", "tool_use_id": "1", "content": error, "is_error": true}])),
+            ("assistant", json!("Done.")),
+        ];
+        repo.put("s.jsonl", records.map(|(role, content)| record(&repo.root, role, content)).concat());
+        assert!(sent_by(&repo, &["s.jsonl"]).concat().contains(&format!("[error] $ {command}\n{error}")));
+        assert!(sent_by(&repo, &["s.jsonl"]).is_empty());
+    }
+}
+
+#[test]
 fn notes_are_the_same_notes_in_any_encoding_and_only_additions_are_new() {
     let repo = with_wiki();
     repo.put("notes.md", "First.\n\nSecond.\n\nThird </source>.\n");
