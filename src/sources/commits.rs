@@ -58,7 +58,7 @@ fn is_ancestor(git: &Git, older: &str, newer: &str) -> bool {
     git.bytes(["merge-base", "--is-ancestor", older, newer]).is_ok()
 }
 
-/// The commits after `since`, or else after the position, that changed something outside `wiki_folders`.
+/// The commits after `since`, or else after the position, that are empty or changed something outside `wiki_folders`.
 pub fn commits(
     workspace: &Workspace,
     since: Option<&str>,
@@ -92,9 +92,14 @@ pub fn commits(
     let is_ours = |path: &String| {
         !wiki_folders.iter().any(|folder| std::path::Path::new(path).starts_with(folder)) && !screen.hides(path)
     };
-    commits.iter_mut().for_each(|commit| commit.files.retain(is_ours));
-    // A merge adds only its message, and only one with a body says anything.
-    commits.retain(|commit| !commit.files.is_empty() && (!commit.is_merge || commit.message.contains('\n')));
+    // Seen from a subfolder, a commit elsewhere has no files either.
+    let is_top = git.text(["rev-parse", "--show-prefix"])?.is_empty();
+    commits.retain_mut(|commit| {
+        let is_only_a_message = is_top && commit.files.is_empty() && !commit.is_merge && !commit.message.is_empty();
+        commit.files.retain(is_ours);
+        // A merge adds only its message, and only one with a body says anything.
+        is_only_a_message || !commit.files.is_empty() && (!commit.is_merge || commit.message.contains('\n'))
+    });
     if commits.iter().all(|commit| commit.is_merge) {
         return Ok(None);
     }

@@ -43,6 +43,17 @@ fn a_commit_brings_its_message_files_and_a_bounded_diff_without_noise() {
 }
 
 #[test]
+fn an_empty_commit_brings_its_message() {
+    let repo = with_wiki();
+    for message in ["Decision: FIRST", "Decision: SECOND"] {
+        repo.git(&["commit", "-q", "--allow-empty", "-m", message]);
+    }
+    let sent = sent_by(&repo, &[]).concat();
+    assert!(sent.contains("Decision: FIRST") && sent.contains("Decision: SECOND"), "{sent}");
+    assert!(sent_by(&repo, &[]).is_empty());
+}
+
+#[test]
 fn a_fresh_clone_knows_the_position_and_wiki_commits_are_nothing_new() {
     let repo = with_wiki();
     change(&repo, "CAPTURED");
