@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::workspace::git::Git;
 
@@ -13,6 +13,8 @@ pub struct Places {
     roots: Vec<PathBuf>,
     /// Where a session began, relative to its root.
     session_folder: PathBuf,
+    /// The same folder as the session wrote it, which tells whose home it is in.
+    cwd: PathBuf,
 }
 
 impl Places {
@@ -24,7 +26,7 @@ impl Places {
         let others = others.map(|top| Path::new(top).join(&prefix).components().collect());
         let mut roots: Vec<PathBuf> = others.chain([root.to_owned()]).collect();
         roots.sort_by_key(|root| std::cmp::Reverse(root.as_os_str().len()));
-        Self { roots, session_folder: PathBuf::new() }
+        Self { roots, session_folder: PathBuf::new(), cwd: PathBuf::new() }
     }
 
     /// Whether work in `folder` is this wiki's, and not that of a wiki nested inside it.
@@ -38,6 +40,7 @@ impl Places {
     pub fn with_session_folder(&self, folder: Option<&str>) -> Self {
         let mut places = self.clone();
         let Some(folder) = folder else { return places };
+        places.cwd = folder.into();
         match self.roots.iter().find_map(|root| Path::new(folder).strip_prefix(root).ok()) {
             Some(inside) => places.session_folder = inside.to_owned(),
             None if folder.len() < 2 || self.roots.iter().any(|root| root.starts_with(folder)) => {}
@@ -49,13 +52,20 @@ impl Places {
     /// `text` with paths in the repository made relative to it, and other home folders written as `~`.
     pub fn shorten(&self, text: &str) -> String {
         static HOME: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(^|[\s"'`=(\[:]|file://)(?:/Users/|/home/|[A-Za-z]:\\+Users\\+)[A-Za-z0-9._-]+"#)
+            Regex::new(r#"(^|[\s"'`=(\[:]|file://)((?:/Users/|/home/|[A-Za-z]:\\+Users\\+)[A-Za-z0-9._-]+)"#)
                 .expect("a valid pattern")
         });
         let text = self.roots.iter().fold(text.to_owned(), |text, root| replace_folder(text, root, ""));
         let home = std::env::home_dir().filter(|home| home.parent().is_some());
         let text = home.iter().fold(text, |text, home| replace_folder(text, home, "~"));
-        HOME.replace_all(&text, "$1~").into_owned()
+        let shortened = HOME.replace_all(&text, |found: &Captures| {
+            // Web routes start with `/home/` too.
+            let is_a_home = !found[2].starts_with("/home/")
+                || self.cwd.starts_with(&found[2])
+                || leads_to_a_file(&text[found.get_match().end()..]);
+            format!("{}{}", &found[1], if is_a_home { "~" } else { &found[2] })
+        });
+        shortened.into_owned()
     }
 
     /// The path a tool was given, from the root if it lies in the repository.
@@ -64,6 +74,12 @@ impl Places {
         let path = if is_absolute { self.shorten(path) } else { self.session_folder.join(path).display().to_string() };
         path.replace('\\', "/")
     }
+}
+
+/// Whether the path that `text` starts with has an extension or a hidden folder in it.
+fn leads_to_a_file(text: &str) -> bool {
+    let path = text.split(|c: char| !c.is_alphanumeric() && !"/._-@+".contains(c)).next().unwrap_or_default();
+    path.trim_end_matches('.').contains('.')
 }
 
 /// Replaces `folder` where it starts a path. With an empty `name`, the path becomes relative.
@@ -94,10 +110,14 @@ mod tests {
 
     #[test]
     fn only_whole_folders_at_the_start_of_a_path_are_rewritten() {
-        let places = Places { roots: vec!["/app".into()], session_folder: PathBuf::new() };
+        let places = Places { roots: vec!["/app".into()], session_folder: PathBuf::new(), cwd: PathBuf::new() };
         assert_eq!(
             places.shorten("cd /app && cat /app/a.rs src/app/b.rs /apple /app.old /Users/kim/.zshrc x.io/home/page"),
             "cd . && cat a.rs src/app/b.rs /apple /app.old ~/.zshrc x.io/home/page"
+        );
+        assert_eq!(
+            places.with_session_folder(Some("/home/kim/app")).shorten("/home/kim/notes /home/lee/a.rs /home/feed/new."),
+            "~/notes ~/a.rs /home/feed/new."
         );
         assert_eq!(places.with_session_folder(Some("/app/web")).file("src/a.ts"), "web/src/a.ts");
         assert_eq!(places.with_session_folder(Some(r"C:\work\app")).file(r"C:\work\app\src\a.rs"), "src/a.rs");
