@@ -78,6 +78,10 @@ impl<'a> Gatherer<'a> {
             let lines = text::count(transcript.skipped_lines, "unreadable line");
             self.warnings.push(format!("skipped {lines} in {}", path.display()));
         }
+        if transcript.is_garbled {
+            self.warnings
+                .push(format!("{} is not UTF-8, so some characters are lost; save it as UTF-8", path.display()));
+        }
         let name = discover::id_of(&path).unwrap_or(&file_name).to_owned();
         let Some(source) = transcript.condense(name, &self.captured, &self.places) else {
             self.spent.extend(state.filter(|state| !self.captured.contains(*state)));

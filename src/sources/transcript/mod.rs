@@ -40,6 +40,8 @@ pub struct Transcript {
     pub bytes: u64,
     /// Lines that could not be read. A last line still being written does not count.
     pub skipped_lines: usize,
+    /// Whether these are notes with bytes that are not UTF-8.
+    pub is_garbled: bool,
 }
 
 /// The fields of a line that either format needs. The rest, most of the bytes, are never built.
@@ -109,7 +111,8 @@ impl Transcript {
             return Err(SourceError::NoMessages { path: path.to_owned(), types });
         }
         let date = date.or_else(|| day_modified(path));
-        Ok(Self { kind, cwd, date, skipped_lines: entries.skipped_lines, entries: entries.list, bytes: lines.bytes })
+        let Entries { list: entries, skipped_lines, .. } = entries;
+        Ok(Self { kind, cwd, date, entries, bytes: lines.bytes, skipped_lines, is_garbled: false })
     }
 
     fn notes(path: &Path, lines: Lines, redactor: &Redactor) -> Result<Self, SourceError> {
@@ -129,8 +132,8 @@ impl Transcript {
         for paragraph in notes.split("\n\n").flat_map(|paragraph| pieces(paragraph, PARAGRAPH_BYTES)) {
             entries.say(Kind::Note, paragraph);
         }
-        let bytes = bytes.len() as u64;
-        Ok(Self { kind: "notes", cwd: None, date: day_modified(path), entries: entries.list, bytes, skipped_lines: 0 })
+        let (date, is_garbled, bytes) = (day_modified(path), str::from_utf8(&bytes).is_err(), bytes.len() as u64);
+        Ok(Self { kind: "notes", cwd: None, date, entries: entries.list, bytes, skipped_lines: 0, is_garbled })
     }
 }
 

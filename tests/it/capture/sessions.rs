@@ -77,6 +77,16 @@ fn lines_that_cannot_be_read_are_counted_aloud() {
 }
 
 #[test]
+fn notes_that_are_not_unicode_bring_a_warning() {
+    let repo = with_wiki();
+    for (bytes, warns) in [(&b"caf\xe9"[..], true), ("café".as_bytes(), false), (b"\xff\xfe\xe9\0", false)] {
+        repo.put("notes.md", bytes);
+        let output = repo.offline(&["capture", "notes.md", "--dry-run"]).succeeded();
+        assert_eq!(output.stderr.contains("notes.md is not UTF-8"), warns, "{output:?}");
+    }
+}
+
+#[test]
 fn a_dry_run_shows_the_message_without_a_key_and_moves_nothing() {
     let repo = with_wiki();
     save_session(&repo, "s", &["Why half-even?"]);
