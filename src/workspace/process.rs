@@ -25,7 +25,7 @@ pub fn names_a_credential(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     // Git reads `GIT_CONFIG_KEY_n` as the name of a setting, and fails when one is missing.
     !name.starts_with("GIT_CONFIG_KEY_")
-        && (name == "ANTHROPIC_CUSTOM_HEADERS"
+        && (matches!(name.as_str(), "ANTHROPIC_CUSTOM_HEADERS" | "MYSQL_PWD")
             || name.ends_with("PASSWORD")
             || name.split(['_', '-', '.']).any(|word| CREDENTIAL_WORDS.contains(&word)))
 }

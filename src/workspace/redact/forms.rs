@@ -3,10 +3,12 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use bstr::ByteSlice;
 use regex::bytes::{Regex, RegexBuilder};
 
-/// A pattern, whose last group that matched is the secret, and a test of that secret.
-type Form = (&'static str, fn(&str) -> bool);
+/// A pattern, whose last group that matched is the secret, and a test for each group. The last test serves the rest.
+type Form = (&'static str, &'static [Test]);
+type Test = fn(&str) -> bool;
 
 const FORMS: &[Form] = &[
     (
@@ -18,31 +20,40 @@ const FORMS: &[Form] = &[
           | (?: AKIA | ASIA ) [A-Z0-9]{16} \b
           | SG\.[\w-]{16,}\.[\w-]{16,}
           | eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]* )",
-        is_no_identifier,
+        &[is_no_identifier],
     ),
-    (r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,})", |_| true),
-    (r#"://[^\s:/@"']*:([^\s/"']+)@"#, is_literal),
-    (r"https?://([\w-]{20,})@", is_mixed),
-    (r#"curl [^\n]*?(?:-u|--user) +["']?[^\s:"']*:([^\s"'`]+)"#, is_literal),
-    (r"(?:Bearer|bearer|Basic|Authorization: token) +([\w.~+/-]{16,}=*)", is_mixed),
+    (r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,})", &[|_| true]),
+    // A `/` belongs to the password unless what comes before it could be a port or a host with a domain.
+    (
+        r#"(?x) :// [^\s:/@"']* :
+           ( [^\s/"']+ (?: @ [\w-]* / [^\s"'@?=,]* [^\s"'@/] )? | \d* [A-Za-z+] [\w+]* / [\w+/]* [\w+] =* ) @"#,
+        &[is_literal],
+    ),
+    (r"https?://([\w-]{20,})@", &[is_mixed]),
+    (r"(?:Bearer|bearer|Basic|Authorization: token) +([\w.~+/-]{16,}=*)", &[is_mixed]),
     // A variable set in a shell or an env file, or a flag.
     (
-        r#"(?x) (?: (?: PASSWORD | PASSWD | PASSPHRASE | _PASS | SECRET | TOKEN | APIKEY | CREDENTIALS?
+        r#"(?x) (?: (?: PASSWORD | PASSWD | PASSPHRASE | _PASS | MYSQL_PWD | SECRET | TOKEN | APIKEY | CREDENTIALS?
                       | (?: API | ACCESS | SECRET | PRIVATE | SIGNING | ENCRYPTION | MASTER ) _KEY )
                   | --(?: password | token | api-key ) ) =
            (?: \\?" ([^"\\\r\n]+) | ' ([^'\r\n]+) | ([^\s"'`;&\\]+) )"#,
-        |value| value.len() >= 6 && is_literal(value) && !is_expression(value),
+        &[|value| value.len() >= 6 && is_literal(value) && !is_expression(value)],
     ),
-    // A setting in JSON, YAML, code or a query: quoted, then bare.
+    // A setting: quoted, bare, in XML, and after a Markdown label. One pattern, since the names are slow to find.
     (
-        r#"(?ix) (?: password | passwd | secret | token | (?: api | access | secret | private | account ) [_-]?key )
-           \\?["']? [\ \t]* (?: : | := | = | => ) [\ \t]* (?: \\?["'] ([^\s"'\\]{8,}) \\?["'] )"#,
-        |value| is_mixed(value) && is_literal(value),
-    ),
-    (
-        r#"(?ix) (?: password | passwd | secret | token | (?: api | access | secret | private | account ) [_-]?key )
-           [\ \t]* [:=] [\ \t]* ([\w+/=~!@\#%^-]{8,}) (?: [\s&;"'`\\] | $ )"#,
-        |value| is_mixed(value) && is_literal(value) && is_no_identifier(value),
+        r#"(?x) (?i: password | passwd | secret | token | (?: api | access | secret | private | account ) [\ _-]?key )
+           (?: \\?["']? [\ \t]* (?: : | := | = | => ) [\ \t]* \\?["']
+               ( [^\s"'\\]{8,} | [^\s"'\\:=,({]+ (?: \ [^\s"'\\:=,({]+ ){1,3} ) \\?["']
+             | [\ \t]* [:=] [\ \t]* ([\w+/=~!@\#%^-]{8,}) (?: [\s&;"'`\\] | $ )
+             | > ([^\s<>]{8,}) </
+             | (?: : | :\*\* | \*\*: ) \ + ` ([^\s`]{8,}) `
+             | (?: :\*\* | \*\*: ) \ + ([\w+/=~!@\#%^-]{8,}) (?: \s | $ ) )"#,
+        &[
+            |value| is_mixed(value) && is_literal(value) && is_no_sentence(value),
+            |value| is_mixed(value) && is_literal(value) && is_no_identifier(value),
+            |value| is_mixed(value) && is_literal(value),
+            |value| is_mixed(value) && is_literal(value) && is_no_code(value),
+        ],
     ),
 ];
 
@@ -63,17 +74,35 @@ pub fn spans(text: &str) -> Vec<Range<usize>> {
     if is_plain_prose(text) {
         return spans;
     }
-    let mut search = |pattern: &Regex, is_secret: fn(&str) -> bool| {
-        let found = pattern.captures_iter(text.as_bytes()).filter_map(|groups| groups.iter().flatten().last());
-        spans.extend(found.map(|secret| secret.range()).filter(|span| text.get(span.clone()).is_some_and(is_secret)));
+    let mut search = |pattern: &Regex, tests: &[Test]| {
+        spans.extend(pattern.captures_iter(text.as_bytes()).filter_map(|groups| {
+            let (index, span) = (1..groups.len()).rev().find_map(|n| Some((n - 1, groups.get(n)?.range())))?;
+            tests.get(index).or(tests.last())?(text.get(span.clone())?).then_some(span)
+        }));
     };
     COMPILED.iter().zip(FORMS).for_each(|(pattern, form)| search(pattern, form.1));
     if text.contains("PRIVATE KEY") {
-        search(&KEY, |body| {
-            body.split(|c: char| !c.is_ascii_alphanumeric() && c != '+' && c != '/').any(|run| run.len() >= 32)
-        });
+        search(&KEY, &[has_a_key_line]);
     }
+    spans.extend(cookies(text).map(|value| super::span_of(value, text)));
     spans
+}
+
+fn has_a_key_line(body: &str) -> bool {
+    body.split(|c: char| !c.is_ascii_alphanumeric() && c != '+' && c != '/').any(|run| run.len() >= 32)
+}
+
+/// The random values in a `Cookie` or `Set-Cookie` header. Names and attributes are worth keeping.
+fn cookies(text: &str) -> impl Iterator<Item = &str> {
+    const HEADER_BYTES: usize = 8192;
+    let headers = text.as_bytes().find_iter("ookie").filter_map(|at| {
+        let rest = text[at + "ookie".len()..].trim_start_matches(['"', '\'', '\\']).strip_prefix(':')?;
+        let rest = rest[..rest.floor_char_boundary(HEADER_BYTES)].trim_start_matches([' ', '"', '\'', '\\']);
+        rest.split(['\r', '\n', '"', '\'', '`', '\\']).next()
+    });
+    let pairs = headers.flat_map(|header| header.split(';')).filter_map(|pair| pair.trim().split_once('='));
+    let values = pairs.filter(|(name, _)| !name.contains(' ')).filter_map(|(_, value)| value.split(' ').next());
+    values.filter(|value| has_mixed_run(value, 12) && is_literal(value))
 }
 
 /// Every form has a `:`, a `=` or a long word. Most prompts have none, and compiling the patterns doubles start-up.
@@ -87,17 +116,32 @@ pub fn is_mixed(value: &str) -> bool {
     value.contains(|c: char| c.is_ascii_digit()) && value.contains(|c: char| c.is_ascii_alphabetic())
 }
 
+/// Whether `value` has both letters and digits in an unbroken run of at least `bytes`.
+pub fn has_mixed_run(value: &str, bytes: usize) -> bool {
+    value.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| run.len() >= bytes && is_mixed(run))
+}
+
+/// Not a message, as in `password: "Use 8 letters"`.
+fn is_no_sentence(value: &str) -> bool {
+    !value.contains(' ') || has_mixed_run(value, 6)
+}
+
+/// Not what a code span usually holds: a call, a path or the name of a variable.
+fn is_no_code(value: &str) -> bool {
+    has_mixed_run(value, 6) && !value.contains(['(', '[', '{', '<', ':']) && !value.starts_with(['/', '.', '~'])
+}
+
 /// Not a variable, a template or a blank to fill in.
-fn is_literal(value: &str) -> bool {
+pub fn is_literal(value: &str) -> bool {
     !value.starts_with(['$', '<', '{', '%', '[', '*', '(', '=']) && !value.ends_with("...") && !value.ends_with('…')
 }
 
-fn is_expression(value: &str) -> bool {
+pub fn is_expression(value: &str) -> bool {
     value.starts_with(|c: char| c.is_ascii_alphabetic()) && value.contains(['(', '[']) || value.contains(".env.")
 }
 
 /// Not lowercase words joined by underscores, as in `npm_config_registry_url`.
-fn is_no_identifier(value: &str) -> bool {
+pub fn is_no_identifier(value: &str) -> bool {
     !value.contains('_')
         || value.split('_').any(|word| word.len() > 15 || word.contains(|c: char| c.is_ascii_uppercase()))
 }

@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use super::forms::is_mixed;
+use percent_encoding::percent_decode_str;
+
+use super::forms::{has_mixed_run, is_literal};
 use crate::workspace::ignores::walk_safely;
 use crate::workspace::process::{credential_variables, names_a_credential};
 use crate::workspace::{Workspace, text};
@@ -34,26 +36,55 @@ impl Known {
                 known.values.push(value.trim().to_owned());
             }
         }
+        std::env::vars_os().for_each(|(_, value)| known.add_url_password(&value.to_string_lossy()));
         for path in env_files(workspace) {
             let bytes = workspace.resolve(path).ok().and_then(|path| path.read(MAX_ENV_FILE_BYTES).ok());
-            text::decode(&bytes.unwrap_or_default()).lines().for_each(|line| known.add_setting(line));
+            let settings = text::decode(bytes.as_deref().unwrap_or_default());
+            // Lines inside quotes are read as settings too, so a quote left open cannot swallow the next one.
+            for line in settings.lines() {
+                known.add_setting(line.trim(), &settings[super::span_of(line.trim(), &settings).start..]);
+            }
         }
         known
     }
 
-    fn add_setting(&mut self, line: &str) {
-        let line = line.trim().trim_start_matches("export ");
+    /// `onward` is the file from the start of `line`, since a quoted value can go on past its end.
+    fn add_setting(&mut self, line: &str, onward: &str) {
+        let line = line.trim_start_matches("export ");
         let Some((name, rest)) = line.split_once('=').filter(|_| !line.starts_with('#')) else { return };
         let rest = rest.trim_start();
         let (start, value) = match rest.chars().next() {
             Some(quote @ ('"' | '\'')) => (1, rest[1..].split(quote).next()),
             _ => (0, rest.split(" #").next().map(str::trim_end)),
         };
+        if let Some(quote) = rest.get(..start).filter(|quote| !quote.is_empty()) {
+            let quoted = onward[super::span_of(rest, onward).start + 1..].split_once(quote);
+            let whole = quoted.map_or("", |(whole, _)| whole);
+            if whole.contains('\n') || whole.contains("\\n") {
+                let lines = whole.lines().flat_map(|line| line.split("\\n")).map(str::trim);
+                self.values.extend(lines.filter(|line| is_secret(name.trim(), line)).map(str::to_owned));
+            }
+        }
         let Some(value) = value.filter(|value| value.len() >= MIN_BYTES) else { return };
+        self.add_url_password(value);
         if is_secret(name.trim(), value) {
             self.values.push(value.to_owned());
         } else {
             self.settings.push((line[..line.len() - rest.len() + start + value.len()].to_owned(), value.to_owned()));
+        }
+    }
+
+    fn add_url_password(&mut self, url: &str) {
+        let login = url.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@')?.0.split_once(':'));
+        // A password that repeats the user's name is usually the project's name as well.
+        let Some((_, password)) = login.filter(|(user, password)| user != password && !user.contains('/')) else {
+            return;
+        };
+        let is_a_port = password.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
+        if !is_a_port && is_literal(password) && is_secret("PASSWORD", password) {
+            let decoded = percent_decode_str(password).decode_utf8().ok();
+            let decoded = decoded.filter(|decoded| decoded != password && decoded.len() >= MIN_BYTES);
+            self.values.extend(decoded.map(Into::into).into_iter().chain([password.to_owned()]));
         }
     }
 
@@ -68,10 +99,13 @@ impl Known {
 fn is_secret(name: &str, value: &str) -> bool {
     let is_a_word = value.len() < 12 && value.chars().all(|c| c.is_ascii_lowercase());
     let is_a_place = ["_FILE", "_PATH", "_DIR"].iter().any(|ending| name.ends_with(ending));
-    let looks_random = value.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| run.len() >= 20 && is_mixed(run));
+    let is_a_pem_label = value.starts_with("-----") && value.ends_with('-') && value.matches("-----").count() == 2;
+    // `_PWD` also ends the names of working folders.
+    let is_named = names_a_credential(name) || name.ends_with("_PWD") && !value.starts_with('/');
     value.len() >= MIN_BYTES
         && !value.starts_with("${")
-        && (looks_random || names_a_credential(name) && !is_a_word && !is_a_place)
+        && !is_a_pem_label
+        && (has_mixed_run(value, 20) || is_named && !is_a_word && !is_a_place)
 }
 
 /// Whether a file of this name holds real settings, as `.env` and `.env.local` do and `.env.example` does not.

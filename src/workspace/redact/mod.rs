@@ -1,5 +1,6 @@
 //! Removes secrets from text before it reaches the API, a log or a page. Every line keeps its number.
 
+mod flags;
 mod forms;
 mod known;
 
@@ -36,7 +37,7 @@ impl Redactor {
     /// Hides known values and anything in the form of a secret.
     pub fn redact<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let spans = self.value_spans(text).chain(self.known().setting_spans(text)).chain(forms::spans(text));
-        hide(text, spans.collect())
+        hide(text, spans.chain(flags::spans(text)).collect())
     }
 
     /// Hides only the values known to be secret here, so text that merely looks like one is kept.
@@ -53,6 +54,12 @@ impl Redactor {
         let present = values.filter(move |value| !value.is_empty() && text.contains(value.as_str()));
         present.flat_map(move |value| text.match_indices(value.as_str()).map(|(at, found)| at..at + found.len()))
     }
+}
+
+/// Where `part`, a slice of `text`, lies in it.
+fn span_of(part: &str, text: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
 }
 
 fn hide(text: &str, mut spans: Vec<Range<usize>>) -> Cow<'_, str> {
@@ -112,6 +119,27 @@ mod tests {
             ("aws_secret_access_key = ", format!("{body}/+x"), "\r\n"),
             ("https://x.io/a?access_token=", body.clone(), "&page=2"),
             ("mysql --password=", "hunter2hunter2".into(), " db"),
+            ("tool --token ", "abcd1234efgh5678".into(), ""),
+            ("docker login -u me --password ", "tulip99".into(), " ghcr.io"),
+            ("docker login -u me -p ", "tulip99".into(), " ghcr.io"),
+            ("[\"--client-secret\", \"", body.clone(), "\"]"),
+            ("mysql -uroot -p", "tulip".into(), " db"),
+            ("`/usr/bin/mysqldump -p'", "tulip 99".into(), "' db`"),
+            ("sshpass -p ", "tulip".into(), " ssh -p 22 h"),
+            ("redis-cli -h cache -a ", "tulip99".into(), " ping"),
+            ("curl -s \\\r\n  -ume:", "tulip".into(), " localhost"),
+            ("curl --user=me:", "tulip".into(), ""),
+            ("MYSQL_PWD=", "tulips".into(), " mysql"),
+            ("password = \"", "Tr0ub4dor 3".into(), "\""),
+            ("<password>", "tulip1234".into(), "</password>"),
+            ("**API key:** `", body.clone(), "`"),
+            ("- **Password**: ", "tulip1234".into(), "\n"),
+            ("Cookie: theme=dark; session=", body.clone(), "; lang=en"),
+            ("\"set-cookie\": \"id=", body.clone(), "; HttpOnly\""),
+            ("postgres://u:", "p@ss/w0rd".into(), "@db"),
+            ("postgres://u:", "a1/B2+c3=".into(), "@db/ledger"),
+            ("git+https://u:", "tulip".into(), "@example.com/a.git@v1"),
+            ("https://u:", "tulip".into(), "@registry/@scope/a"),
         ] {
             assert_eq!(redactor.redact(&format!("{before}{secret}{after}")), format!("{before}[REDACTED]{after}"));
         }
@@ -123,6 +151,15 @@ mod tests {
         for code in [
             "let token = lexer.next_token();",
             "password: String,",
+            "pass --token to log in, or --password $DB_PASS1, --token <id1234> or --password-file keys/db1.txt",
+            "mysql -u root -p ledger2024 && mkdir -p build2024 && ssh -p2222 h && find . -name mysql -print",
+            "run(\"mysql -uroot -p\"+secret) (or mysql -u root -p), then cargo test login -p oauth2",
+            "docker run --name mysql -p3306:3306 mysql",
+            "curl -O localhost/a\ndocker run -u 1000:1000 app",
+            "password: \"Use 8 letters\", token: \"a base64 string of any length\"",
+            "<password>${env.DB_PASS1}</password> **API key:** `SERVICE_V2_KEY` **Token:** `sha256(body)`",
+            "Set-Cookie: theme=dark; Max-Age=31536000; Domain=eu1.example.com",
+            "http://localhost:3000/users/kim@example.com",
             "docker run -u 1000:1000 app && curl -u me:$TOKEN localhost",
             "API_KEY = os.environ[\"API_KEY\"]",
             "API_KEY=${{ secrets.API_KEY }} TOKEN=$GITHUB_TOKEN",
@@ -170,6 +207,21 @@ mod tests {
     }
 
     #[test]
+    fn a_secret_that_is_part_of_an_env_value_goes_too() {
+        let settings = "DATABASE_URL=postgres://u:Url%40pass123@h/db\nMYSQL_PWD=Pwdvalue123\nOLD_PWD=/srv/ledger\n\
+            SIGNING_KEY=\"-----BEGIN KEY-----\r\nsecond+line\r\nthird+line\" # ours\nAPP_KEY=\"escaped+one\\nescaped+two\"\n\
+            CACHE_URL=redis://ledger_dev:ledger_dev@h\nGREETING='unclosed\nAPI_TOKEN='after-a-typo'\n";
+        let (redactor, _folder) = redactor(&[(".env", settings)]);
+        for secret in
+            ["Url%40pass123", "Url@pass123", "Pwdvalue123", "second+line", "third+line", "escaped+two", "after-a-typo"]
+        {
+            assert_eq!(redactor.redact(&format!("saw {secret}.")), "saw [REDACTED].");
+        }
+        let ordinary = "ledger_dev in /srv/ledger has -----BEGIN KEY-----";
+        assert_eq!(redactor.redact(ordinary), ordinary);
+    }
+
+    #[test]
     fn any_mix_of_fragments_keeps_its_line_count() {
         let (mut redactor, _folder) = redactor(&[]);
         redactor.add_value("two\nlines");
@@ -185,6 +237,10 @@ mod tests {
             "X_TOKEN=",
             "two\nlines",
             "sk-",
+            " -",
+            "sshpass -p",
+            " --token ",
+            "Cookie: a=",
             "Bearer ",
             "a1B2c3D4e5F6a1B2c3D4e5F6a1B2c3D4e5F6a1B2c3D4",
             "-----BEGIN PRIVATE KEY-----",
