@@ -116,6 +116,9 @@ fn git(workspace: &Workspace) -> Finding {
     let git = Git::new(workspace.root());
     match git.text(["rev-parse", "--is-shallow-repository"]) {
         Err(error @ GitError::Start(_)) => Problem(error.to_string(), "install git, and put it on PATH".into()),
+        Err(error) if git.is_repository().unwrap_or(true) => {
+            Problem(error.to_string(), "do as git says, until `git status` works here".into())
+        }
         Err(error) => Note(error.to_string(), "drift and the capture of commits need a repository: `git init`".into()),
         Ok(shallow) if shallow == "true" => {
             Note("this clone is shallow, which hides drift and commits".into(), "git fetch --unshallow".into())

@@ -66,7 +66,11 @@ impl Job for Refresh {
         }
         let turn = keeper::take_turn(&launch).await?;
         let wiki = Wiki::open(&launch.workspace);
-        if wiki.history().is_shallow {
+        let history = wiki.history();
+        if let Some(error) = history.failure {
+            return Err(LaunchError::failed(error));
+        }
+        if history.is_shallow {
             launch
                 .opening
                 .warnings

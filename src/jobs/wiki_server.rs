@@ -124,7 +124,8 @@ fn search(wiki: &Wiki, input: &Search) -> Result<String, String> {
 fn show(wiki: &Wiki, input: &Show) -> Result<String, String> {
     let page = wiki.page(&input.slug).ok_or_else(|| wiki.no_such_page(&input.slug))?;
     let backlinks: Vec<_> = wiki.backlinks(page).iter().map(|page| page.slug.as_str()).collect();
-    let warning = wiki.drift(&[page]).pages.first().and_then(|page| page.warning());
+    let drift = wiki.drift(&[page]);
+    let warning = drift.history.warning().or_else(|| drift.pages.first()?.warning());
     let mut lines = vec![format!("path: {}", page.path)];
     lines.extend((!backlinks.is_empty()).then(|| format!("linked from: {}", backlinks.join(", "))));
     lines.extend(warning.map(|warning| format!("warning: {warning}")));
@@ -160,5 +161,6 @@ fn listing(wiki: &Wiki, entries: &[(&Page, String)], when_empty: &str) -> String
         let mark = if drift.findings(page).is_empty() { "" } else { " [drifted]" };
         format!("{}: {}{mark}\n  {text}", page.slug, page.title())
     };
-    entries.iter().map(entry).collect::<Vec<_>>().join("\n")
+    let warning = drift.history.warning().map(|warning| format!("warning: {warning}"));
+    entries.iter().map(entry).chain(warning).collect::<Vec<_>>().join("\n")
 }

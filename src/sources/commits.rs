@@ -68,6 +68,7 @@ pub fn commits(
 ) -> Result<Option<Source>, SourceError> {
     let git = Git::new(workspace.root());
     let Some(head) = resolve(&git, "HEAD") else {
+        git.is_repository()?;
         return since.map_or(Ok(None), |revision| Err(SourceError::NoSuchRevision(revision.to_owned())));
     };
     // The oldest commits of a shallow clone, which look as if they had added every file.

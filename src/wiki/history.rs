@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Page, Wiki};
-use crate::workspace::git::Git;
+use crate::workspace::git::{Git, GitError};
 
 /// One commit's change to one page.
 #[derive(Debug)]
@@ -25,6 +25,8 @@ pub struct History {
     pub(super) uncommitted: HashSet<String>,
     /// The clone lacks older commits, so pages look younger than they are.
     pub is_shallow: bool,
+    /// Why git could not read the repository. The rest is then empty, which must not pass for "no drift".
+    pub failure: Option<GitError>,
 }
 
 impl Wiki {
@@ -36,20 +38,28 @@ impl Wiki {
     pub(super) fn history_with_status_of(&self, folder: &str) -> History {
         let git = Git::new(self.workspace.root());
         let log = "-c log.follow=false -c diff.relative=false log --topo-order --root --raw -c -M -z --no-abbrev";
-        let log = log.split(' ').chain(["--format=%x01%H %at", "--", self.pages_folder()]);
+        // `HEAD` is missing until the first commit.
+        let log = log.split(' ').chain(["--format=%x01%H %at", "--ignore-missing", "HEAD", "--", self.pages_folder()]);
         let (log, facts, status) = std::thread::scope(|scope| {
             let log = scope.spawn(|| git.text(log));
             let facts = git.text(["rev-parse", "--is-shallow-repository", "--show-prefix"]);
             let status = git.text(["status", "--porcelain", "-z", "-uall", "--no-renames", "--", folder]);
-            (log.join(), facts, status)
+            (log.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), facts, status)
         });
-        let (Ok(Ok(log)), Ok(facts), Ok(status)) = (log, facts, status) else { return History::default() };
+        let (log, facts, status) = match (log, facts, status) {
+            (Ok(log), Ok(facts), Ok(status)) => (log, facts, status),
+            (Err(error), ..) | (_, Err(error), _) | (.., Err(error)) => {
+                let failure = git.is_repository().unwrap_or(true).then_some(error);
+                return History { failure, ..History::default() };
+            }
+        };
         let (shallow, prefix) = facts.split_once('\n').unwrap_or((&facts, ""));
         let uncommitted = status.split('\0').filter_map(|entry| entry.get(3..)?.strip_prefix(prefix));
         History {
             revisions: parse_log(&log, prefix),
             uncommitted: uncommitted.map(str::to_owned).collect(),
             is_shallow: shallow == "true",
+            failure: None,
         }
     }
 
@@ -62,6 +72,11 @@ impl Wiki {
 }
 
 impl History {
+    /// For a reader who goes on although git failed.
+    pub fn warning(&self) -> Option<String> {
+        self.failure.as_ref().map(|error| format!("drift is unknown, and page ages are file times: {error}"))
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.revisions.is_empty()
     }

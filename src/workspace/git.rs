@@ -37,6 +37,16 @@ impl Git {
         command
     }
 
+    /// Whether the folder is in a repository. One that git cannot open is an error, not a `false`.
+    pub fn is_repository(&self) -> Result<bool, GitError> {
+        match self.bytes(["rev-parse", "--git-dir"]) {
+            Ok(_) => Ok(true),
+            Err(GitError::Failed(message)) if message.contains("not a git repository (or any") => Ok(false),
+            Err(error) if self.folder.ancestors().any(|folder| folder.join(".git").exists()) => Err(error),
+            Err(_) => Ok(false),
+        }
+    }
+
     /// What a successful command printed.
     pub fn bytes(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<u8>, GitError> {
         let output = self.command().args(arguments).output().map_err(GitError::Start)?;

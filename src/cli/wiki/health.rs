@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use clap::Args;
 use serde_json::Value;
 
-use super::{BOLD, SLUG, Which, ago, pages_on_stdin, print, print_json, topic_slug, warn};
+use super::{BOLD, SLUG, Which, ago, pages_on_stdin, print, print_json, topic_slug, warn, warn_if_unread};
 use crate::wiki::health::{Scope, Section};
 use crate::wiki::{Page, Wiki, registry};
 
@@ -46,6 +46,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
     let scope = scope(&wiki, arguments, named.as_deref())?;
     let drift = wiki.drift(&scope.pages);
+    warn_if_unread(&drift.history);
+    failed |= drift.history.failure.is_some() && (arguments.check || arguments.fix);
     if drift.history.is_shallow {
         warn("this clone is shallow, so older drift and page ages are hidden; run `git fetch --unshallow`");
     }

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::print;
 use crate::jobs::wiki_server;
-use crate::wiki::{self, Page, Wiki, registry};
+use crate::wiki::{self, History, Page, Wiki, registry};
 use crate::workspace::{Workspace, text};
 
 const MAX_STDIN_BYTES: u64 = 16 << 20;
@@ -114,6 +114,7 @@ fn mcp(which: &Which) -> Result<ExitCode> {
 
 fn site(folder: &Path, which: &Which) -> Result<ExitCode> {
     let wiki = which.open()?;
+    warn_if_unread(&wiki.history());
     wiki.write_site(folder)?;
     let (pages, index) = (text::count(wiki.pages().len(), "page"), folder.join("index.html"));
     print::out(&format!("wrote {pages}; open {}", index.display()));
@@ -139,6 +140,10 @@ fn list(json: bool) -> Result<ExitCode> {
 
 fn warn(message: &str) {
     print::err(&format!("almanac: {message}"));
+}
+
+fn warn_if_unread(history: &History) {
+    history.warning().inspect(|warning| warn(warning));
 }
 
 fn print_json(value: &Value) {

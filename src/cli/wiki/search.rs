@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{BOLD, DIM, SLUG, Which, ago, print, print_json};
+use super::{BOLD, DIM, SLUG, Which, ago, print, print_json, warn_if_unread};
 use crate::wiki::{History, Hit, Page, Query, Wiki, slugify};
 
 /// How many hits a terminal shows for a question when no limit is given.
@@ -57,7 +57,11 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let stale = arguments.stale.as_deref().map(ago).transpose()?;
     let wiki = arguments.which.open()?;
     let mentioned = arguments.mentions.as_deref().map(|given| mentioned_path(&wiki, given)).transpose()?;
-    let history = LazyCell::new(|| wiki.history());
+    let history = LazyCell::new(|| {
+        let history = wiki.history();
+        warn_if_unread(&history);
+        history
+    });
     let updated = |page: &Page| wiki.updated_at(page, &history);
     let wanted = |page: &Page| {
         (page.is_archived() == arguments.archived || arguments.include_archive && !arguments.archived)

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{DIM, Which, find_page, labelled, listed, pages_on_stdin, print, print_json, warn};
+use super::{DIM, Which, find_page, labelled, listed, pages_on_stdin, print, print_json, warn, warn_if_unread};
 use crate::wiki::{History, Page, Wiki};
 
 #[derive(Args)]
@@ -90,6 +90,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         }
         page.header_problem().inspect(|problem| warn(&format!("{}: {problem}", page.path)));
     }
+    warn_if_unread(&drift.history);
     drift.pages.iter().filter_map(|page| page.warning()).for_each(|warning| warn(&warning));
     Ok(code)
 }

@@ -7,6 +7,7 @@ mod mcp;
 mod reading;
 mod search;
 mod site;
+mod without_git;
 
 use std::path::Path;
 
