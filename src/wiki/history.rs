@@ -66,8 +66,12 @@ impl Wiki {
     /// When the page was last committed or, if it has changed since, saved. In epoch seconds.
     pub fn updated_at(&self, page: &Page, history: &History) -> i64 {
         let committed = history.revisions.get(&page.path).filter(|_| !history.uncommitted.contains(&page.path));
-        let saved = || jiff::Timestamp::try_from(self.root().join(&page.path).metadata().ok()?.modified().ok()?).ok();
-        committed.map(|revisions| revisions[0].time).or_else(|| Some(saved()?.as_second())).unwrap_or_default()
+        let saved = || Some(self.saved_at(&page.path)?.as_second());
+        committed.map(|revisions| revisions[0].time).or_else(saved).unwrap_or_default()
+    }
+
+    pub(super) fn saved_at(&self, path: &str) -> Option<jiff::Timestamp> {
+        self.root().join(path).metadata().ok()?.modified().ok()?.try_into().ok()
     }
 }
 

@@ -7,6 +7,7 @@ mod citations;
 mod confirmation;
 mod lines;
 mod objects;
+mod renumbering;
 mod tracker;
 
 use citations::substance;
@@ -15,7 +16,7 @@ use tracker::Tracker;
 
 use super::edit::EditError;
 use super::file_ref::holds;
-use super::history::History;
+use super::history::{History, Revision};
 use super::{FileRef, Page, Wiki, text_of};
 use crate::workspace::text;
 
@@ -200,9 +201,7 @@ impl Wiki {
             let stamp = |page: &Page| page.frontmatter().text(confirmation::KEY);
             overtaken = tracker.objects.read(&head.id).map(earlier).filter(|committed| stamp(committed) != stamp(page));
         }
-        let versions = history.lineage(&path, &head.id);
-        let versions =
-            versions.map_while(|version| Some((&*version.commit, earlier(tracker.objects.read(&version.blob)?))));
+        let versions = versions(page, history.lineage(&path, &head.id), tracker);
         let baselines = self.baselines(overtaken.as_ref().unwrap_or(page), versions);
         let mut drift = PageDrift { slug: page.slug.clone(), path: page.path.clone(), findings: vec![], moves: vec![] };
         for (file, base) in baselines.into_iter().filter(|(file, _)| cited.iter().any(|now| now.path == file.path)) {
@@ -215,6 +214,9 @@ impl Wiki {
             if drift.findings.iter().all(|finding| finding.file != file) {
                 drift.findings.push(Finding { file, reason, severity, diff, files, now });
             }
+        }
+        if history.uncommitted.contains(&page.path) {
+            drift.moves.extend(self.outrun_citations(page, &head.id, history, tracker));
         }
         drift.findings.sort_by(|a, b| b.severity.total_cmp(&a.severity));
         let outdated = !drift.findings.is_empty() && self.confirmation_holds(page) != Some(true);
@@ -258,4 +260,15 @@ impl Wiki {
     fn is_tracked_for_drift(&self, file: &FileRef) -> bool {
         !holds(self.layout.folder(), &file.path) && !holds(".almanac", &file.path)
     }
+}
+
+/// `page` as each of `revisions` left it, with the commit. They are read only as far as they are asked for.
+fn versions<'a>(
+    page: &Page,
+    revisions: impl Iterator<Item = &'a Revision>,
+    tracker: &mut Tracker,
+) -> impl Iterator<Item = (&'a str, Page)> {
+    revisions.map_while(|revision| {
+        Some((&*revision.commit, page.with_text(text_of(&tracker.objects.read(&revision.blob)?))))
+    })
 }

@@ -182,3 +182,42 @@ fn a_shallow_clone_says_that_it_cannot_tell() {
     repo.root = repo.outside("clone");
     assert!(repo.offline(&["health"]).succeeded().stderr.contains("git fetch --unshallow"));
 }
+
+/// So that what is written next is newer, however coarse the clock.
+fn backdate(repo: &Repo, path: &str) {
+    let file = std::fs::File::options().write(true).open(repo.path(path)).unwrap();
+    file.set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(60)).unwrap();
+}
+
+#[track_caller]
+fn assert_fixed_to(repo: &Repo, expected: &str) {
+    repo.offline(&["health", "--fix"]).succeeded();
+    let page = repo.read(path_of("page"));
+    assert!(page.contains(expected), "{page}");
+}
+
+#[test]
+fn fix_follows_code_that_moves_again_or_back_before_the_commit() {
+    let repo = citing("See [[src/a.rs#L10-L12]] and [[src/b.rs]].");
+    for (header, lines) in [("//\n", "L11-L13"), ("//\n//\n", "L12-L14"), ("", "L10-L12")] {
+        backdate(&repo, &path_of("page"));
+        repo.put("src/a.rs", header.to_owned() + &source("a"));
+        assert_fixed_to(&repo, &format!("[[src/a.rs#{lines}]]"));
+    }
+    for (old, new) in [("src/b.rs", "src/c.rs"), ("src/c.rs", "src/d.rs"), ("src/d.rs", "src/b.rs")] {
+        repo.git(&["mv", old, new]);
+        assert_fixed_to(&repo, &format!("[[{new}]]"));
+    }
+}
+
+#[test]
+fn fix_keeps_a_citation_that_a_person_pointed_elsewhere() {
+    let repo = citing("See [[src/a.rs#L10-L12]].");
+    put_page(&repo, "page", "See [[src/a.rs#L20-L22]].");
+    assert_fixed_to(&repo, "L20-L22");
+    for chosen in ["src/a.rs#L20-L25", "src/b.rs#L10-L12"] {
+        put_page(&repo, "page", &format!("See [[{chosen}]]."));
+        backdate(&repo, &path_of("page"));
+        assert_fixed_to(&repo, chosen);
+    }
+}
