@@ -91,9 +91,12 @@ impl Wiki {
         if !self.exists(file) {
             return Some(format!("it cites {}, which does not exist; paths start at the repository's root", file.path));
         }
-        let lines = file.lines?;
-        let bytes = self.workspace.resolve(&file.path).ok()?.read(COUNTED_BYTES).ok()?;
-        let count = bstr::ByteSlice::lines(bytes.as_slice()).count();
+        let (lines, count) = (file.lines?, self.line_count(&file.path)?);
         (!lines.fits(count)).then(|| format!("it cites {file}, which is not a range within lines 1 to {count}"))
+    }
+
+    pub(super) fn line_count(&self, path: &str) -> Option<usize> {
+        let bytes = self.workspace.resolve(path).ok()?.read(COUNTED_BYTES).ok()?;
+        Some(bstr::ByteSlice::lines(bytes.as_slice()).count())
     }
 }

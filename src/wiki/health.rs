@@ -1,13 +1,14 @@
 //! The health report. Its first eight lists, and their fields, are codealmanac's.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::{Value, json};
 
 use super::drift::Drift;
 use super::links::Target;
 use super::registry::Registered;
-use super::{Page, Wiki, parallel};
+use super::{FileRef, Page, Wiki, parallel};
+use crate::workspace::text;
 
 pub const DAY: i64 = 86_400;
 
@@ -56,10 +57,11 @@ impl Wiki {
         let those = |test: fn(&Page) -> bool| {
             scope.pages.iter().filter(|page| test(page)).map(|page| bare(&page.slug)).collect()
         };
+        let line_counts = self.line_counts(&scope.pages);
         let sections = [
             ("orphans", those(|page| page.topics().is_empty())),
             ("stale", each(&|page| self.stale(page, scope, drift).into_iter().collect())),
-            ("dead_refs", each(&|page| self.dead_refs(page))),
+            ("dead_refs", each(&|page| self.dead_refs(page, drift, &line_counts))),
             ("broken_links", each(&|page| self.broken_links(page))),
             ("broken_xwiki", each(&|page| self.broken_xwiki(page, registry))),
             ("empty_topics", self.empty_topics(scope)),
@@ -79,11 +81,27 @@ impl Wiki {
         (updated < scope.stale_before).then(|| row(&page.slug, format!("     ({days} days)"), fields))
     }
 
-    fn dead_refs(&self, page: &Page) -> Vec<Row> {
-        let dead: BTreeSet<_> =
-            self.file_refs(page).into_iter().filter(|file| !self.exists(file)).map(|file| file.path).collect();
-        let dead_row =
-            |path| row(&page.slug, format!("  references {path} (missing)"), json!({"slug": page.slug, "path": path}));
+    /// The length of each file whose lines are cited, read once however many pages cite it.
+    fn line_counts(&self, pages: &[&Page]) -> HashMap<String, usize> {
+        let cited = parallel::map(pages, 64, |page| self.file_refs(page)).into_iter().flatten();
+        let paths: HashSet<_> = cited.filter(|file| file.lines.is_some()).map(|file| file.path).collect();
+        paths.into_iter().filter_map(|path| self.line_count(&path).map(|count| (path, count))).collect()
+    }
+
+    fn dead_refs(&self, page: &Page, drift: &Drift, line_counts: &HashMap<String, usize>) -> Vec<Row> {
+        let dead = |file: FileRef| {
+            if !self.exists(&file) {
+                return Some((file.path, "missing".to_owned()));
+            }
+            let (lines, count) = (file.lines?, *line_counts.get(&file.path)?);
+            // Lines that moved or were deleted are listed as that.
+            (!lines.fits(count) && !drift.lists(page, &file))
+                .then(|| (file.to_string(), format!("the file has {}", text::count(count, "line"))))
+        };
+        let dead: BTreeSet<_> = self.file_refs(page).into_iter().filter_map(dead).collect();
+        let dead_row = |(path, why): &(String, String)| {
+            row(&page.slug, format!("  references {path} ({why})"), json!({"slug": page.slug, "path": path}))
+        };
         dead.iter().map(dead_row).collect()
     }
 

@@ -151,6 +151,12 @@ impl Drift {
     pub fn findings(&self, page: &Page) -> &[Finding] {
         self.pages.iter().find(|drift| drift.slug == page.slug).map_or(&[], |drift| &drift.findings)
     }
+
+    /// Whether this citation of the page has drifted or moved.
+    pub fn lists(&self, page: &Page, file: &FileRef) -> bool {
+        let mut moves = self.pages.iter().filter(|drift| drift.slug == page.slug).flat_map(|drift| &drift.moves);
+        moves.any(|moved| moved.from == *file) || self.findings(page).iter().any(|finding| finding.file == *file)
+    }
 }
 
 impl Wiki {

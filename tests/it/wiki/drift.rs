@@ -221,3 +221,13 @@ fn fix_keeps_a_citation_that_a_person_pointed_elsewhere() {
         assert_fixed_to(&repo, chosen);
     }
 }
+
+#[test]
+fn lines_past_the_end_are_a_dead_reference_unless_they_only_moved() {
+    let repo = citing("See [[src/a.rs#L29-L30]].");
+    edit(&repo, "src/a.rs", "fn a_1() {}\n", "");
+    repo.offline(&["health", "--check"]).succeeded();
+    put_page(&repo, "page", "Now see [[src/b.rs#L30]] and [[src/b.rs#L30-L31]].");
+    assert!(repo.offline(&["health", "--check"]).exited(1).stdout.contains("(the file has 30 lines)"));
+    assert_eq!(findings(&repo, "dead_refs"), json!([{"slug": "page", "path": "src/b.rs#L30-L31"}]));
+}
