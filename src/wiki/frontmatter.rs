@@ -15,13 +15,14 @@ pub struct Split {
     pub body: usize,
 }
 
-/// Finds the YAML between two `---` lines at the top of `text`.
+/// Finds the YAML between a `---` line, with only blank lines above it, and the next `---` or `...` line.
 pub fn split(text: &str) -> Option<Split> {
-    let mut lines = text.split_inclusive('\n');
-    let start = lines.next().filter(|line| line.trim_end() == "---")?.len();
+    let blank: usize = text.split_inclusive('\n').take_while(|line| line.trim_ascii().is_empty()).map(str::len).sum();
+    let mut lines = text[blank..].split_inclusive('\n');
+    let start = blank + lines.next().filter(|line| line.trim_end() == "---")?.len();
     let mut end = start;
     for line in lines {
-        if line.trim_end() == "---" {
+        if matches!(line.trim_end(), "---" | "...") {
             return Some(Split { yaml: start..end, body: end + line.len() });
         }
         end += line.len();

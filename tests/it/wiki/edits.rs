@@ -106,3 +106,16 @@ fn a_page_with_carriage_returns_alone_is_read_and_edited_like_any_other() {
     assert_eq!(lines(&repo, &["show", "mac", "--title"]), ["Old Mac"]);
     assert!(repo.offline(&["tag", "mac", "refunds"]).exited(1).stderr.contains("line endings"));
 }
+
+#[test]
+fn a_header_after_blank_lines_or_closed_by_dots_is_read_and_edited() {
+    let repo = fixture("pages-layout");
+    for (above, closer) in [("\n \t\n", "---"), ("", "..."), ("\n", "... ")] {
+        let page = |topics: &str| format!("{above}---\ntitle: Odd\ntopics: [{topics}]\n{closer}\nText.\n\n---\n");
+        repo.put(path_of("odd"), page("money"));
+        let shown = repo.offline(&["show", "odd", "--json"]).json();
+        assert_eq!((&shown["title"], &shown["body"]), (&json!("Odd"), &json!("Text.\n\n---\n")));
+        lines(&repo, &["tag", "odd", "refunds"]);
+        assert_eq!(repo.read(path_of("odd")), page("money, refunds"));
+    }
+}
