@@ -27,6 +27,8 @@ pub struct Link {
     pub written: String,
     /// The whole link in the page's text.
     pub span: Range<usize>,
+    /// The `[label]: target` line of a reference-style link.
+    pub definition: Option<Range<usize>>,
     pub is_wikilink: bool,
 }
 
@@ -45,15 +47,18 @@ impl Wiki {
     pub fn links<'a>(&self, page: &'a Page) -> &'a [Link] {
         page.links.get_or_init(|| {
             let offset = page.frontmatter().body_start;
-            let link = |(event, span): (Event, Range<usize>)| {
-                let Event::Start(Tag::Link { link_type, dest_url, .. }) = event else { return None };
+            let in_page = |span: &Range<usize>| span.start + offset..span.end + offset;
+            let (mut events, mut links) = (markdown(page.body()).into_offset_iter(), Vec::new());
+            while let Some((event, span)) = events.next() {
+                let Event::Start(Tag::Link { link_type, dest_url, id, .. }) = event else { continue };
                 let is_wikilink = matches!(link_type, LinkType::WikiLink { .. });
                 // In a table the pipe before a label is escaped.
                 let written = dest_url.trim_end_matches('\\').trim().to_owned();
-                let target = self.target(page, link_type, &written)?;
-                Some(Link { target, written, span: span.start + offset..span.end + offset, is_wikilink })
-            };
-            markdown(page.body()).into_offset_iter().filter_map(link).collect()
+                let Some(target) = self.target(page, link_type, &written) else { continue };
+                let definition = events.reference_definitions().get(&id).map(|definition| in_page(&definition.span));
+                links.push(Link { target, written, span: in_page(&span), definition, is_wikilink });
+            }
+            links
         })
     }
 

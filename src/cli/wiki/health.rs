@@ -85,9 +85,15 @@ fn fix(wiki: &Wiki, pages: &[&Page]) -> bool {
     let mut all_written = true;
     for page in wiki.drift(pages).pages {
         match wiki.fix_moves(&page) {
-            Ok(moves) => moves
-                .iter()
-                .for_each(|moved| print::err(&format!("fixed {}: {} → {}", page.slug, moved.from, moved.to))),
+            Ok(made) => {
+                for moved in page.harmless_moves() {
+                    let change = format!("{}: {} → {}", page.slug, moved.from, moved.to);
+                    match made.contains(&moved) {
+                        true => print::err(&format!("fixed {change}")),
+                        false => warn(&format!("cannot rewrite {change}; edit it by hand, or cite it under `files`")),
+                    }
+                }
+            }
             Err(error) => {
                 warn(&error.to_string());
                 all_written = false;
@@ -108,7 +114,7 @@ fn text(section: &Section) -> String {
         .map(|row| format!("\n  {}{}", print::paint(SLUG, &row.subject), print::visible(&row.detail)));
     let advice = match section.key {
         "drifted" => "\n  Correct these pages, or run `almanac refresh`.",
-        "moved" => "\n  `almanac health --fix` rewrites these.",
+        "moved" => "\n  `almanac health --fix` rewrites these, and names any that it cannot.",
         _ => "",
     };
     format!("{label} {}:{}{advice}", print::paint("31", &format!("({})", section.rows.len())), rows.collect::<String>())

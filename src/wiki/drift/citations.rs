@@ -1,19 +1,23 @@
 //! Where in a page's text its citations are written, so that they can be rewritten or left out of a comparison.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
+use percent_encoding::percent_encode_byte;
+
+use super::Move;
 use crate::wiki::links::Target;
 use crate::wiki::{FileRef, Page, Wiki, edit};
 
 pub struct Citation {
     pub file: FileRef,
-    /// Empty if YAML's escapes hide it.
+    /// With its quotes, in a header. Empty if escapes hide it.
     span: Range<usize>,
     style: Style,
 }
 
 enum Style {
-    Header,
+    Header { quote: &'static str },
     Wikilink,
     Relative,
 }
@@ -32,20 +36,76 @@ impl Wiki {
             let mut spans: Vec<_> = header.match_indices(&written).map(|(at, _)| at..at + written.len()).collect();
             spans.retain(alone);
             spans.extend(spans.is_empty().then_some(0..0));
-            citations.extend(spans.into_iter().map(|span| Citation { file: file.clone(), span, style: Style::Header }));
+            for span in spans {
+                let encloses =
+                    |quote: &&str| header[..span.start].ends_with(quote) && header[span.end..].starts_with(quote);
+                let quote = ["\"", "'"].into_iter().find(encloses).unwrap_or_default();
+                let span = span.start - quote.len()..span.end + quote.len();
+                citations.push(Citation { file: file.clone(), span, style: Style::Header { quote } });
+            }
         }
         for link in self.links(page) {
             let Target::File(file) = &link.target else { continue };
-            let text = &page.text[link.span.clone()];
+            let place = link.definition.as_ref().unwrap_or(&link.span);
+            let text = &page.text[place.clone()];
             let (found, style) = match link.is_wikilink {
                 true => (text.find(&link.written), Style::Wikilink),
                 false => (text.rfind(&link.written), Style::Relative),
             };
-            let span = found.map_or(0..0, |at| link.span.start + at..link.span.start + at + link.written.len());
+            let span = found.map_or(0..0, |at| place.start + at..place.start + at + link.written.len());
             citations.push(Citation { file: file.clone(), span, style });
         }
         citations.sort_by_key(|citation| citation.span.start);
         citations
+    }
+
+    /// The page's text after `moves`, and those of them that it holds. A move is left out unless it reads back as meant.
+    pub(super) fn with_moves<'a>(&self, page: &Page, moves: impl Iterator<Item = &'a Move>) -> (String, Vec<&'a Move>) {
+        let citations = self.citations(page);
+        let claims = substance(page, &citations);
+        let (mut text, mut made) = (page.text.clone(), Vec::new());
+        for moved in moves {
+            made.push(moved);
+            let target = |citation: &Citation| Some(&made.iter().find(|moved| moved.from == citation.file)?.to);
+            let trial =
+                page.with_text(replace(page, &citations, |citation| Some(citation.spell(page, target(citation)?))));
+            let meant: HashSet<_> =
+                citations.iter().map(|citation| target(citation).unwrap_or(&citation.file)).collect();
+            let read = self.citations(&trial);
+            if meant == read.iter().map(|citation| &citation.file).collect() && substance(&trial, &read) == claims {
+                text = trial.text;
+            } else {
+                made.pop();
+            }
+        }
+        (text, made)
+    }
+}
+
+impl Citation {
+    /// `file` as it must be written in this one's place.
+    fn spell(&self, page: &Page, file: &FileRef) -> String {
+        let written = file.to_string();
+        match self.style {
+            Style::Header { .. }
+                if file.path != self.file.path && file.path.contains(|c| "[]{},:#\"'@`*&!%|>".contains(c)) =>
+            {
+                serde_json::Value::from(written).to_string()
+            }
+            Style::Header { quote } => format!("{quote}{written}{quote}"),
+            Style::Wikilink if !written.contains('/') => format!("./{written}"),
+            Style::Wikilink => written,
+            Style::Relative => {
+                let mut address = "../".repeat(page.path.matches('/').count());
+                for c in file.path.chars() {
+                    match " %#:?()<>[]|\"".contains(c) {
+                        true => address += percent_encode_byte(c as u8),
+                        false => address.push(c),
+                    }
+                }
+                address + &written[file.path.len()..]
+            }
+        }
     }
 }
 
@@ -53,21 +113,6 @@ impl Wiki {
 /// An edit that leaves this the same, such as `tag` or `health --fix`, is no review of the page.
 pub fn substance(page: &Page, citations: &[Citation]) -> String {
     edit::without_key(&replace(page, citations, |_| Some(String::new())), "topics").replace("\r\n", "\n")
-}
-
-/// The page's text with each citation pointed where `target` says, if it says.
-pub fn rewrite(page: &Page, citations: &[Citation], target: impl Fn(&FileRef) -> Option<FileRef>) -> String {
-    replace(page, citations, |citation| {
-        let file = target(&citation.file)?;
-        let written = file.to_string();
-        // These would end the link or the YAML value that holds the path.
-        let renamed_awkwardly = file.path != citation.file.path && file.path.contains(|c| "[]{}|,:#\"'".contains(c));
-        (!renamed_awkwardly).then(|| match citation.style {
-            Style::Wikilink if !written.contains('/') => format!("./{written}"),
-            Style::Header | Style::Wikilink => written,
-            Style::Relative => "../".repeat(page.path.matches('/').count()) + &written.replace(' ', "%20"),
-        })
-    })
 }
 
 fn replace(page: &Page, citations: &[Citation], with: impl Fn(&Citation) -> Option<String>) -> String {

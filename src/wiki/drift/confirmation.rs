@@ -1,7 +1,7 @@
 //! The `confirmed` key: a date, and a digest of what the page cited when it was found still true.
 
+use super::PageDrift;
 use super::objects::MAX_BLOB_BYTES;
-use super::{PageDrift, citations};
 use crate::wiki::edit::{self, EditError};
 use crate::wiki::{FileRef, Page, Wiki};
 use crate::workspace::git::Git;
@@ -20,11 +20,8 @@ impl Wiki {
             return Ok(());
         }
         let edited = self.page(&drift.slug).is_none_or(|before| self.file_refs(before) != self.file_refs(&page));
-        let target = |file: &FileRef| {
-            let already_moved = edited && drift.moves.iter().any(|other| other.to == *file);
-            drift.moves.iter().find(|moved| moved.from == *file && !already_moved).map(|moved| moved.to.clone())
-        };
-        let text = citations::rewrite(&page, &self.citations(&page), target);
+        let already_moved = |file: &FileRef| edited && drift.moves.iter().any(|other| other.to == *file);
+        let (text, _) = self.with_moves(&page, drift.moves.iter().filter(|moved| !already_moved(&moved.from)));
         let renumbered = page.with_text(text);
         let stamp =
             format!("{} {}", jiff::Timestamp::now().strftime("%F"), self.digest_of(self.file_refs(&renumbered)));

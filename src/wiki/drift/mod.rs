@@ -40,7 +40,7 @@ impl Finding {
 }
 
 /// A citation that should now read otherwise.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Move {
     pub from: FileRef,
     pub to: FileRef,
@@ -176,13 +176,10 @@ impl Wiki {
     /// Rewrites the page's harmless moves, and returns those that could be written.
     pub fn fix_moves<'a>(&self, drift: &'a PageDrift) -> Result<Vec<&'a Move>, EditError> {
         let Some(page) = self.page(&drift.slug) else { return Ok(Vec::new()) };
-        let target = |file: &FileRef| Some(drift.harmless_moves().find(|moved| moved.from == *file)?.to.clone());
-        let fixed = page.with_text(citations::rewrite(page, &self.citations(page), target));
-        let cited = self.file_refs(&fixed);
+        let (text, made) = self.with_moves(page, drift.harmless_moves());
         let mut changes = self.changes();
-        changes.set_text(page, fixed.text);
-        changes.save()?;
-        Ok(drift.harmless_moves().filter(|moved| cited.contains(&moved.to)).collect())
+        changes.set_text(page, text);
+        changes.save().map(|()| made)
     }
 
     fn survey(&self, pages: &[&Page], with_diffs: bool) -> Drift {

@@ -231,3 +231,33 @@ fn lines_past_the_end_are_a_dead_reference_unless_they_only_moved() {
     assert!(repo.offline(&["health", "--check"]).exited(1).stdout.contains("(the file has 30 lines)"));
     assert_eq!(findings(&repo, "dead_refs"), json!([{"slug": "page", "path": "src/b.rs#L30-L31"}]));
 }
+
+#[test]
+fn fix_writes_awkward_paths_and_names_those_it_cannot() {
+    let repo = citing("See [[src/a.rs#L2]].");
+    repo.put("src/c.rs", source("c"));
+    repo.put(path_of("page"), "---\nfiles: [src/b.rs, 'src/a.rs']\n---\n[[src/a.rs#L2]] [[src/c.rs]] [[src/]]\n");
+    repo.commit("Cite more");
+    std::fs::create_dir(repo.path("src/[id]")).unwrap();
+    for (old, new) in [("src/a.rs", "src/new: name #1.rs"), ("src/b.rs", "src/[id]/q.tsx"), ("src/c.rs", "src/c|d.rs")]
+    {
+        repo.git(&["mv", old, new]);
+    }
+    let said = repo.offline(&["health", "--fix"]).succeeded().stderr;
+    assert!(said.contains("cannot rewrite page: src/c.rs → src/c|d.rs"), "{said}");
+    let header = r#"files: ["src/[id]/q.tsx", "src/new: name #1.rs"]"#;
+    assert_fixed_to(&repo, &format!("{header}\n---\n[[src/new: name #1.rs#L2]] [[src/c.rs]]"));
+    assert_eq!(reasons(&repo), ["src/ files in it changed"]);
+}
+
+#[test]
+fn fix_rewrites_the_definition_of_a_reference_style_link() {
+    let repo = fixture("tree-layout");
+    let page =
+        |address: &str| format!("---\ntopics: [a]\n---\nSee [it][Post] and [post].\n\n[post]: {address} \"Why\"\n");
+    repo.put("almanac/page.md", page("../src/posting.rs#L2"));
+    repo.commit("Add a page");
+    repo.git(&["mv", "src/posting.rs", "src/é: (1.rs"]);
+    repo.offline(&["health", "--fix", "--check"]).succeeded();
+    assert_eq!(repo.read("almanac/page.md"), page("../src/é%3A%20%281.rs#L2"));
+}
