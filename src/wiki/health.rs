@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use serde_json::{Value, json};
 
 use super::drift::Drift;
-use super::links::Target;
+use super::links::{Link, Target};
 use super::registry::Registered;
 use super::{FileRef, Page, Wiki, parallel};
 use crate::workspace::text;
@@ -62,7 +62,7 @@ impl Wiki {
             ("orphans", those(|page| page.topics().is_empty())),
             ("stale", each(&|page| self.stale(page, scope, drift).into_iter().collect())),
             ("dead_refs", each(&|page| self.dead_refs(page, drift, &line_counts))),
-            ("broken_links", each(&|page| self.broken_links(page))),
+            ("broken_links", each(&|page| self.broken_links(page, drift))),
             ("broken_xwiki", each(&|page| self.broken_xwiki(page, registry))),
             ("empty_topics", self.empty_topics(scope)),
             ("empty_pages", those(Page::is_empty)),
@@ -98,19 +98,28 @@ impl Wiki {
             (!lines.fits(count) && !drift.lists(page, &file))
                 .then(|| (file.to_string(), format!("the file has {}", text::count(count, "line"))))
         };
-        let dead: BTreeSet<_> = self.file_refs(page).into_iter().filter_map(dead).collect();
+        let former = self.former_files(page, drift).map(|(_, file)| file);
+        let dead: BTreeSet<_> = self.file_refs(page).into_iter().chain(former).filter_map(dead).collect();
         let dead_row = |(path, why): &(String, String)| {
             row(&page.slug, format!("  references {path} ({why})"), json!({"slug": page.slug, "path": path}))
         };
         dead.iter().map(dead_row).collect()
     }
 
-    fn broken_links(&self, page: &Page) -> Vec<Row> {
+    fn broken_links(&self, page: &Page, drift: &Drift) -> Vec<Row> {
         let broken_row = |target: String| {
             let fields = json!({"source_slug": page.slug, "target_slug": target});
             row(&page.slug, format!(" → {target} (target does not exist)"), fields)
         };
-        self.links_out(page).into_iter().filter(|slug| self.page(slug).is_none()).map(broken_row).collect()
+        let former: Vec<_> = self.former_files(page, drift).map(|(link, _)| &link.target).collect();
+        let is_broken = |slug: &String| self.page(slug).is_none() && !former.contains(&&Target::Page(slug.clone()));
+        self.links_out(page).into_iter().filter(is_broken).map(broken_row).collect()
+    }
+
+    /// The links that lead to no page because they cited a file in the root, which has since gone.
+    fn former_files<'a>(&'a self, page: &'a Page, drift: &'a Drift) -> impl Iterator<Item = (&'a Link, FileRef)> {
+        let to_pages = self.links(page).iter().filter(|link| matches!(link.target, Target::Page(_)));
+        to_pages.filter_map(|link| Some((link, self.possible_file(link).filter(|file| drift.lists(page, file))?)))
     }
 
     fn broken_xwiki(&self, page: &Page, registry: &[Registered]) -> Vec<Row> {

@@ -72,6 +72,15 @@ impl Wiki {
         page.frontmatter().file_refs().into_iter().chain(linked).filter(|file| seen.insert(file.clone())).collect()
     }
 
+    /// The file that `link` cites or, as `[[Makefile]]` leads to no page once that file is gone, may have cited.
+    pub(super) fn possible_file(&self, link: &Link) -> Option<FileRef> {
+        match &link.target {
+            Target::File(file) => Some(file.clone()),
+            Target::Page(slug) if link.is_wikilink && self.page(slug).is_none() => FileRef::parse(&link.written),
+            Target::Page(_) | Target::OtherWiki { .. } => None,
+        }
+    }
+
     /// The slugs that the page links to, sorted, whether or not they exist.
     pub fn links_out(&self, page: &Page) -> Vec<String> {
         let slugs = self.links(page).iter().filter_map(|link| match &link.target {

@@ -6,7 +6,6 @@ use std::ops::Range;
 use percent_encoding::percent_encode_byte;
 
 use super::Move;
-use crate::wiki::links::Target;
 use crate::wiki::{FileRef, Page, Wiki, edit};
 
 pub struct Citation {
@@ -45,7 +44,7 @@ impl Wiki {
             }
         }
         for link in self.links(page) {
-            let Target::File(file) = &link.target else { continue };
+            let Some(file) = self.possible_file(link) else { continue };
             let place = link.definition.as_ref().unwrap_or(&link.span);
             let text = &page.text[place.clone()];
             let (found, style) = match link.is_wikilink {
@@ -53,7 +52,7 @@ impl Wiki {
                 false => (text.rfind(&link.written), Style::Relative),
             };
             let span = found.map_or(0..0, |at| place.start + at..place.start + at + link.written.len());
-            citations.push(Citation { file: file.clone(), span, style });
+            citations.push(Citation { file, span, style });
         }
         citations.sort_by_key(|citation| citation.span.start);
         citations

@@ -194,7 +194,7 @@ impl Wiki {
     }
 
     fn drift_of(&self, page: &Page, history: &History, tracker: &mut Tracker) -> Option<PageDrift> {
-        let cited = self.file_refs(page);
+        let cited = self.citations(page);
         cited.first()?;
         let (path, head) = self.committed(page, history, tracker)?;
         let earlier = |bytes: Vec<u8>| page.with_text(text_of(&bytes));
@@ -207,7 +207,8 @@ impl Wiki {
         let versions = versions(page, history.lineage(&path, &head.id), tracker);
         let baselines = self.baselines(overtaken.as_ref().unwrap_or(page), versions);
         let mut drift = PageDrift { slug: page.slug.clone(), path: page.path.clone(), findings: vec![], moves: vec![] };
-        for (file, base) in baselines.into_iter().filter(|(file, _)| cited.iter().any(|now| now.path == file.path)) {
+        for (file, base) in baselines.into_iter().filter(|(file, _)| cited.iter().any(|now| now.file.path == file.path))
+        {
             let outcome = tracker.follow(&file, base);
             let now = outcome.moved_to.as_ref().map(|to| to.path.clone());
             drift

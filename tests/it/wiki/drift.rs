@@ -261,3 +261,21 @@ fn fix_rewrites_the_definition_of_a_reference_style_link() {
     repo.offline(&["health", "--fix", "--check"]).succeeded();
     assert_eq!(repo.read("almanac/page.md"), page("../src/é%3A%20%281.rs#L2"));
 }
+
+#[test]
+fn a_renamed_file_in_the_root_is_followed_like_any_other() {
+    let repo = citing("Soon.");
+    repo.put("Makefile", source("make"));
+    repo.put("Cargo.toml", source("cargo"));
+    put_page(&repo, "page", "See [[Makefile]], [[Cargo.toml|it]], [[nowhere]] and [[src/a.rs]].");
+    repo.commit("Cite the root");
+    repo.git(&["mv", "Makefile", "GNUmakefile"]);
+    repo.git(&["mv", "Cargo.toml", "src"]);
+    edit(&repo, "src/a.rs", "a_3()", "a_3(x)");
+    repo.commit("Move");
+    assert_eq!(findings(&repo, "moved")[0], json!({"slug": "page", "from": "Makefile", "to": "GNUmakefile"}));
+    assert_eq!(findings(&repo, "dead_refs")[0]["path"], "Cargo.toml");
+    assert_eq!(findings(&repo, "broken_links"), json!([{"source_slug": "page", "target_slug": "nowhere"}]));
+    assert_fixed_to(&repo, "[[./GNUmakefile]], [[src/Cargo.toml|it]], [[nowhere]]");
+    assert_eq!(reasons(&repo), ["src/a.rs changed (+1 -1)"]);
+}
