@@ -5,6 +5,7 @@
 
 mod citations;
 mod confirmation;
+mod folder;
 mod lines;
 mod objects;
 mod renumbering;

@@ -1,7 +1,10 @@
 //! Git's objects, looked up through two long-lived processes rather than one process each.
 
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout, Stdio};
+
+use bstr::ByteSlice;
 
 use crate::workspace::git::Git;
 
@@ -30,6 +33,20 @@ impl Objects {
         // Git would stop at a path that leaves the repository, and a newline would start a second question.
         let usable = !path.contains(['\n', '\r', '\0']) && path.split('/').all(|part| part != "..");
         usable.then(|| self.names.ask(&format!("{commit}:./{}", path.trim_end_matches('/'))))?
+    }
+
+    /// A tree's entries by name: whether each is a tree, and its ID. Git stores them as `mode name\0` and the ID's bytes.
+    pub fn entries(&mut self, tree: &str) -> Option<BTreeMap<String, (bool, String)>> {
+        let bytes = self.read(tree)?;
+        let (mut rest, mut entries) = (&bytes[..], BTreeMap::new());
+        while let Some((label, after)) = rest.split_once_str("\0") {
+            let ((mode, name), (id, next)) = (label.split_once_str(" ")?, after.split_at_checked(tree.len() / 2)?);
+            let digits = id.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+            let id = digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect();
+            entries.insert(name.to_str_lossy().into_owned(), (mode == b"40000", id));
+            rest = next;
+        }
+        Some(entries)
     }
 
     pub fn read(&mut self, id: &str) -> Option<Vec<u8>> {

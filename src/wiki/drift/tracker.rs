@@ -41,10 +41,10 @@ impl Outcome {
 type Renames = BTreeMap<String, Option<(String, bool)>>;
 
 pub struct Tracker<'a> {
-    wiki: &'a Wiki,
+    pub wiki: &'a Wiki,
     git: Git,
     pub objects: Objects,
-    uncommitted: &'a HashSet<String>,
+    pub uncommitted: &'a HashSet<String>,
     with_diffs: bool,
     renames: Renames,
     /// Paths that were traced commit by commit and lead nowhere.
@@ -80,7 +80,7 @@ impl<'a> Tracker<'a> {
         if untouched && self.head(&file.path).as_ref() == Some(&old) {
             return Outcome::default();
         }
-        if old.is_tree { self.follow_folder(file, base) } else { self.follow_file(file, base, &old) }
+        if old.is_tree { self.follow_folder(file, base, &old) } else { self.follow_file(file, base, &old) }
     }
 
     fn follow_file(&mut self, file: &FileRef, base: &str, old: &Object) -> Outcome {
@@ -129,16 +129,20 @@ impl<'a> Tracker<'a> {
     }
 
     /// A committed file is read from git, so that checkout filters make no difference.
-    fn content(&mut self, path: &str) -> Option<Vec<u8>> {
+    pub fn content(&mut self, path: &str) -> Option<Vec<u8>> {
         match self.head(path).filter(|_| !self.uncommitted.contains(path)) {
             Some(object) => self.objects.read(&object.id),
             None => self.wiki.workspace.resolve(path).ok()?.read(MAX_BLOB_BYTES).ok(),
         }
     }
 
-    fn follow_folder(&mut self, folder: &FileRef, base: &str) -> Outcome {
+    fn follow_folder(&mut self, folder: &FileRef, base: &str, old: &Object) -> Outcome {
         if self.wiki.exists(folder) {
-            let files = if self.with_diffs { self.changes_in(&folder.path, base) } else { Vec::new() };
+            if !self.folder_differs(&folder.path, base, old) {
+                return Outcome::default();
+            }
+            let mut files = if self.with_diffs { self.changes_in(&folder.path, base) } else { Vec::new() };
+            files.retain(|(path, _)| self.file_differs(path, base));
             let reason = "files in it changed".to_owned();
             let change = Change { reason, severity: UNCOUNTED / 2.0, diff: String::new(), files };
             return Outcome { moved_to: None, change: Some(change) };

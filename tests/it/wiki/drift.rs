@@ -279,3 +279,24 @@ fn a_renamed_file_in_the_root_is_followed_like_any_other() {
     assert_fixed_to(&repo, "[[./GNUmakefile]], [[src/Cargo.toml|it]], [[nowhere]]");
     assert_eq!(reasons(&repo), ["src/a.rs changed (+1 -1)"]);
 }
+
+#[test]
+fn a_folder_drifts_by_its_text_and_not_by_modes_or_line_endings() {
+    let repo = citing("Soon.");
+    repo.put("src/deep/c.rs", source("c"));
+    put_page(&repo, "page", "See [[src/]].");
+    repo.commit("Cite a folder");
+    repo.put("src/deep/c.rs", source("c").replace('\n', "\r\n"));
+    repo.git(&["config", "core.fileMode", "false"]);
+    repo.git(&["update-index", "--chmod=+x", "src/a.rs"]);
+    assert!(reasons(&repo).is_empty());
+    repo.commit("Change no text");
+    assert!(reasons(&repo).is_empty());
+    for path in ["src/deep/c.rs", "src/deep/new.rs"] {
+        repo.put(path, "fn other() {}\n");
+        assert_eq!(reasons(&repo).len(), 1);
+        repo.commit("Change");
+        assert_eq!(reasons(&repo).len(), 1);
+        repo.git(&["reset", "-q", "--hard", "HEAD^"]);
+    }
+}
