@@ -129,6 +129,9 @@ fn show(wiki: &Wiki, input: &Show) -> Result<String, String> {
     let mut lines = vec![format!("path: {}", page.path)];
     lines.extend((!backlinks.is_empty()).then(|| format!("linked from: {}", backlinks.join(", "))));
     lines.extend(warning.map(|warning| format!("warning: {warning}")));
+    if let Some(offset) = input.offset.filter(|&offset| offset > 0 && offset >= page.text.len()) {
+        return Err(format!("offset {offset} is past the end of {}, which is {} bytes", page.slug, page.text.len()));
+    }
     let start = page.text.ceil_char_boundary(input.offset.unwrap_or_default());
     let part = text::head(&page.text[start..], PAGE_BYTES);
     let end = start + part.len();

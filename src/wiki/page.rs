@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::frontmatter::{self, Frontmatter};
-use super::layout::without_extension;
+use super::layout::{slugify, without_extension};
 use super::links::Link;
 
 #[derive(Debug)]
@@ -63,6 +63,15 @@ impl Page {
 
     pub fn topics(&self) -> Vec<String> {
         frontmatter::slugs(&self.frontmatter().keys, "topics")
+    }
+
+    /// Whether it has `topic` or, where its header cannot be read, has that topic's words there.
+    pub fn may_have_topic(&self, topic: &String) -> bool {
+        let header = &self.text[..self.text.len() - self.prose().len()];
+        match self.frontmatter().error {
+            Some(_) => format!("-{}-", slugify(header)).contains(&format!("-{topic}-")),
+            None => self.topics().contains(topic),
+        }
     }
 
     /// In epoch seconds.

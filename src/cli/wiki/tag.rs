@@ -30,7 +30,8 @@ pub struct Untag {
 
 pub fn tag(arguments: &Tag) -> Result<ExitCode> {
     let names = &arguments.names[usize::from(!arguments.stdin)..];
-    let wanted = names.iter().map(|name| topic_slug(name)).collect::<Result<Vec<_>>>()?;
+    let wanted =
+        names.iter().flat_map(|name| name.split_terminator(',')).map(topic_slug).collect::<Result<Vec<_>>>()?;
     if wanted.is_empty() {
         bail!("tag requires at least one topic");
     }

@@ -217,7 +217,7 @@ impl Graph<'_> {
         for child in self.topics.children(old).filter(|child| child.slug != *old) {
             self.changes.set_topic(&child.slug, Some(&Topic { parents: replaced(&child.parents), ..child.clone() }))?;
         }
-        let pages: Vec<_> = self.wiki.pages().iter().filter(|page| page.topics().contains(old)).collect();
+        let pages: Vec<_> = self.wiki.pages().iter().filter(|page| page.may_have_topic(old)).collect();
         pages.iter().try_for_each(|page| self.changes.set_topics(page, &replaced(&page.topics())))?;
         Ok(pages.len())
     }

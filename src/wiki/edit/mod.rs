@@ -10,7 +10,7 @@ use yaml::Block;
 
 use super::frontmatter::{self, Frontmatter};
 use super::topics::{Topic, Topics};
-use super::{MAX_PAGE_BYTES, Page, Wiki};
+use super::{MAX_PAGE_BYTES, Page, Wiki, text_of};
 use crate::workspace::text;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,10 +19,12 @@ pub enum EditError {
     Invalid { path: String, error: String },
     #[error("the YAML in {0} has a shape that cannot be changed safely; edit it by hand")]
     Shape(String),
-    #[error(
-        "{0} changed meanwhile, is not UTF-8 or mixes CR with other line endings; save it as UTF-8 with one kind and try again"
-    )]
-    Differs(String),
+    #[error("{0} changed meanwhile; try again")]
+    Changed(String),
+    #[error("{0} is not UTF-8; save it as UTF-8 and try again")]
+    NotUtf8(String),
+    #[error("{0} mixes CR with other line endings; save it with one kind and try again")]
+    MixedEndings(String),
     #[error("cannot write {path}: {error}")]
     Io { path: String, error: io::Error },
 }
@@ -85,7 +87,7 @@ impl Changes<'_> {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
                 read => read.map_err(failed)?,
             };
-            writes.push((file, spliced(&bytes, old, new).ok_or_else(|| EditError::Differs(path.clone()))?));
+            writes.push((file, spliced(&bytes, old, new).ok_or_else(|| why_not_spliced(path, &bytes, old))?));
         }
         writes.into_iter().try_for_each(|(file, bytes)| {
             file.write(&bytes).map_err(|error| EditError::Io { path: file.to_string(), error })
@@ -103,6 +105,14 @@ fn spliced(bytes: &[u8], old: &str, new: &str) -> Option<Vec<u8>> {
     let end = rest.strip_prefix(&old.as_bytes()[..old.len() - same_end])?;
     let edited = [mark, &new.as_bytes()[..new.len() - same_end], end].concat();
     (text::decode(&edited) == new && std::str::from_utf8(&edited[..edited.len() - end.len()]).is_ok()).then_some(edited)
+}
+
+fn why_not_spliced(path: &str, bytes: &[u8], old: &str) -> EditError {
+    match path.to_owned() {
+        path if text_of(bytes) != old => EditError::Changed(path),
+        path if !bytes.is_utf8() => EditError::NotUtf8(path),
+        path => EditError::MixedEndings(path),
+    }
 }
 
 /// The page `text` with `key` set to the string `value`.

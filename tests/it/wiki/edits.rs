@@ -31,13 +31,15 @@ fn pages_on_stdin_are_tagged_and_one_with_no_header_gets_one() {
 #[test]
 fn an_edit_that_cannot_be_made_safely_changes_nothing() {
     let repo = fixture("pages-layout");
-    repo.put(path_of("broken"), "---\ntitle: a: b\n---\nText.\n");
+    repo.put(path_of("broken"), "---\ntitle: a: b\ntopics: [Refunds]\n---\nText.\n");
     repo.put(path_of("flow"), "---\n{title: Flow, topics: [money]}\n---\nText.\n");
     repo.put(path_of("wide"), "\u{feff}# Wide\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     repo.commit("Add awkward pages");
     for (arguments, cause) in [
         (&["tag", "broken", "new"][..], "invalid YAML"),
-        (&["tag", "wide", "new"], "not UTF-8"),
+        (&["tag", "wide", "new"], "wide.md is not UTF-8;"),
+        (&["topics", "rename", "refunds", "returns"], "broken.md has invalid YAML"),
+        (&["topics", "delete", "refunds"], "broken.md has invalid YAML"),
         (&["tag", "absent", "new"], "no such page"),
         (&["topics", "rename", "money", "cash"], "edit it by hand"),
         (&["topics", "rename", "money", "refunds"], "already exists"),
@@ -104,7 +106,7 @@ fn a_page_with_carriage_returns_alone_is_read_and_edited_like_any_other() {
 
     repo.put(path_of("mac"), page("money") + "\nmixed\n");
     assert_eq!(lines(&repo, &["show", "mac", "--title"]), ["Old Mac"]);
-    assert!(repo.offline(&["tag", "mac", "refunds"]).exited(1).stderr.contains("line endings"));
+    assert!(repo.offline(&["tag", "mac", "refunds"]).exited(1).stderr.contains("mac.md mixes CR"));
 }
 
 #[test]
@@ -118,4 +120,9 @@ fn a_header_after_blank_lines_or_closed_by_dots_is_read_and_edited() {
         lines(&repo, &["tag", "odd", "refunds"]);
         assert_eq!(repo.read(path_of("odd")), page("money, refunds"));
     }
+}
+
+#[test]
+fn a_comma_parts_topics_as_it_does_in_a_header() {
+    assert_eq!(lines(&fixture("pages-layout"), &["tag", "rounding", "x,y,", "z"]), ["tagged rounding: x, y, z"]);
 }

@@ -35,6 +35,8 @@ fn an_agent_searches_reads_and_asks_about_a_file() {
     let citing = call("pages_for_file", json!({"path": repo.path("src/posting.rs")})).1;
     assert!(citing.starts_with("rounding: Rounding [drifted]") && citing.contains("\nrefund-flow:"), "{citing}");
     assert!(call("show", json!({"slug": "../../src/posting.rs"})).0 && call("search", json!({})).0);
+    let (failed, reason) = call("show", json!({"slug": "rounding", "offset": 9999}));
+    assert!(failed && reason.contains("past the end"), "{reason}");
 
     drop(call);
     assert!(server.wait().unwrap().success());
