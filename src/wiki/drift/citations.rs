@@ -71,7 +71,8 @@ impl Wiki {
             let meant: HashSet<_> =
                 citations.iter().map(|citation| target(citation).unwrap_or(&citation.file)).collect();
             let read = self.citations(&trial);
-            if meant == read.iter().map(|citation| &citation.file).collect() && substance(&trial, &read) == claims {
+            let reads_back = meant == read.iter().map(|citation| &citation.file).collect();
+            if reads_back && meant.contains(&moved.to) && substance(&trial, &read) == claims {
                 text = trial.text;
             } else {
                 made.pop();
