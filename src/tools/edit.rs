@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::text_file::{self, MAX_FILE_BYTES};
-use super::{Context, Output, Tool, ToolError, blocking, write};
+use super::{Context, Output, Tool, ToolError, blocking, line_endings, write};
 use crate::policy::Access;
 use crate::workspace::Redactor;
 use crate::workspace::text::{count, head};
@@ -103,9 +103,13 @@ fn replace(text: &[u8], old: &str, new: &str, all: bool) -> Result<(Vec<u8>, usi
     for start in &starts {
         let ending = breaks.get(breaks.partition_point(|at| at < start)).or(breaks.last());
         let is_crlf = ending.is_some_and(|at| crlf_breaks.binary_search(at).is_ok());
-        edited.extend(&text[done..in_text(start + lead)]);
-        edited.extend(if is_crlf { &as_crlf } else { as_lf });
-        done = in_text(start + old.len() - trail);
+        let gone = in_text(start + lead)..in_text(start + old.len() - trail);
+        edited.extend(&text[done..gone.start]);
+        match text[gone.clone()].contains(&b'\n') {
+            true => edited.extend(line_endings::carry_over(&text[gone.clone()], as_lf)),
+            false => edited.extend(if is_crlf { &as_crlf } else { as_lf }),
+        }
+        done = gone.end;
     }
     edited.extend(&text[done..]);
     Ok((edited, starts.len()))

@@ -6,6 +6,7 @@ mod gate;
 mod git;
 mod glob;
 mod grep;
+mod line_endings;
 pub mod mcp;
 mod read;
 mod sandbox;

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::text_file::{self, MAX_FILE_BYTES};
-use super::{Context, Output, Tool, ToolError, blocking};
+use super::{Context, Output, Tool, ToolError, blocking, line_endings};
 use crate::policy::Access;
 use crate::workspace::text::{count, digest};
 use crate::workspace::{FileStamp, Redactor, RepoPath};
@@ -50,13 +50,11 @@ impl Tool for Write {
                         "{path} is not UTF-8, and writing it whole would destroy the bytes shown as \u{fffd}. Use Edit."
                     )));
                 }
-                // Read shows neither line endings nor a byte-order mark, so the model cannot be the one to keep them.
-                let is_crlf = old.contains(&b'\n') && old.find_iter("\r\n").count() == old.find_iter("\n").count();
-                let content = match is_crlf && !input.content.contains('\r') {
-                    true => input.content.replace('\n', "\r\n"),
-                    false => input.content,
+                let content = match input.content.contains('\r') {
+                    true => input.content.into_bytes(),
+                    false => line_endings::carry_over(old, input.content.as_bytes()),
                 };
-                Ok((content.into_bytes(), format!("Replaced {path} ({size}).")))
+                Ok((content, format!("Replaced {path} ({size}).")))
             })
         })
         .await
@@ -94,13 +92,15 @@ pub(super) fn change(
     }
     let mark = stored.as_deref().and_then(Encoding::for_bom);
     let old = stored.as_deref().map(|bytes| unpack(bytes, mark, &path)).transpose()?;
-    let (new, report) = rewrite(&path, old.as_deref())?;
-    if old.is_some_and(|old| masks_a_secret(&old, &new, &cx.redactor)) {
+    let (new, mut report) = rewrite(&path, old.as_deref())?;
+    let old = old.unwrap_or_default();
+    if masks_a_secret(&old, &new, &cx.redactor) {
         return Err(ToolError::new(format!(
             "{} stands for a secret in {path}, which this would destroy. Use Edit on the text around it.",
             Redactor::MARK
         )));
     }
+    report.extend(cautions(&old, &new));
     let bytes = pack(new, mark);
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(ToolError::new(format!("{path} would be over {MAX_FILE_BYTES} bytes, so nothing was written.")));
@@ -136,7 +136,22 @@ fn pack(text: Vec<u8>, mark: Mark) -> Vec<u8> {
 
 /// Whether `new` has more redaction marks than `old`, and fewer secrets.
 fn masks_a_secret(old: &[u8], new: &[u8], redactor: &Redactor) -> bool {
-    let marks = |text: &[u8]| text.find_iter(Redactor::MARK).count();
     let secrets = |text: &[u8]| marks(redactor.redact(&text.to_str_lossy()).as_bytes()).saturating_sub(marks(text));
     marks(new) > marks(old) && secrets(new) < secrets(old)
+}
+
+fn marks(text: &[u8]) -> usize {
+    text.find_iter(Redactor::MARK).count()
+}
+
+/// What the model may have written without knowing.
+fn cautions(old: &[u8], new: &[u8]) -> impl Iterator<Item = &'static str> {
+    const MASKED: &str =
+        " It now holds a redaction mark, not the value that the mark hides. If it needs the value, say so.";
+    const MIXED: &str = " The file was not UTF-8, but the characters that you added are. Use ASCII, or say so.";
+    let beyond_ascii = |text: &[u8]| {
+        text.utf8_chunks().flat_map(|chunk| chunk.valid().bytes()).filter(|byte| !byte.is_ascii()).count()
+    };
+    let mixes_encodings = !old.is_utf8() && beyond_ascii(new) > beyond_ascii(old);
+    (marks(new) > marks(old)).then_some(MASKED).into_iter().chain(mixes_encodings.then_some(MIXED))
 }

@@ -158,7 +158,7 @@ impl RepoPath {
         Ok(bytes)
     }
 
-    /// Replaces the file in one step, keeping its mode and making missing folders.
+    /// Replaces the file in one step, keeping its mode and owner and making missing folders.
     /// A file with hard links is rewritten in place instead, since a rename would part it from them.
     pub fn write(&self, bytes: &[u8]) -> io::Result<()> {
         let name = self.relative.file_name().ok_or(io::ErrorKind::IsADirectory)?;
@@ -176,6 +176,12 @@ impl RepoPath {
         let mut draft = cap_tempfile::TempFile::new(&folder)?;
         draft.write_all(bytes)?;
         if let Some(metadata) = existing {
+            #[cfg(unix)]
+            {
+                use cap_std::fs::MetadataExt;
+                // Only root may give a file away, and root's edit in a container must not take it from its owner.
+                let _ = std::os::unix::fs::fchown(draft.as_file(), Some(metadata.uid()), Some(metadata.gid()));
+            }
             draft.as_file().set_permissions(metadata.permissions())?;
             // So that a power cut cannot take the old content and leave none. A new file has none to lose.
             draft.as_file().sync_data()?;

@@ -11,7 +11,7 @@ use crate::workspace::process::{credential_variables, names_a_credential};
 use crate::workspace::{Workspace, text};
 
 /// Shorter values are too likely to be something else as well.
-pub const MIN_BYTES: usize = 8;
+const MIN_BYTES: usize = 8;
 const ENV_FILE_DEPTH: usize = 2;
 const MAX_FOLDERS: usize = 500;
 const MAX_ENV_FILE_BYTES: u64 = 256 * 1024;
@@ -96,7 +96,7 @@ impl Known {
 }
 
 /// Whether `value` can be hidden everywhere without taking ordinary words and paths with it.
-fn is_secret(name: &str, value: &str) -> bool {
+pub fn is_secret(name: &str, value: &str) -> bool {
     let is_a_word = value.len() < 12 && value.chars().all(|c| c.is_ascii_lowercase());
     let is_a_place = ["_FILE", "_PATH", "_DIR"].iter().any(|ending| name.ends_with(ending));
     let is_a_pem_label = value.starts_with("-----") && value.ends_with('-') && value.matches("-----").count() == 2;

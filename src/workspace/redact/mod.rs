@@ -29,9 +29,9 @@ impl Redactor {
     }
 
     /// Also hides `value`, a secret that came from somewhere other than the environment.
-    /// A short one, such as a local server's stand-in key, would take ordinary words with it, and is let be.
+    /// A short one or a plain word, such as a local server's stand-in key, would take ordinary words with it, and is let be.
     pub fn add_value(&mut self, value: &str) {
-        self.added.extend((value.len() >= known::MIN_BYTES).then(|| value.to_owned()));
+        self.added.extend(known::is_secret("PASSWORD", value).then(|| value.to_owned()));
     }
 
     /// Hides known values and anything in the form of a secret.

@@ -154,3 +154,28 @@ fn half_a_surrogate_pair_is_cleaned_on_entry() {
     play(&repo, ACCEPT_EDITS, [tool_use("Write", json!(r#"{"file_path": "a", "content": "x\ud83dy"}"#))]);
     assert_eq!(repo.read("a"), "x\u{fffd}y");
 }
+
+#[test]
+fn unchanged_lines_keep_their_own_endings() {
+    let mixed = "a\r\nb\nc\r\nd\ne\r\n";
+    assert_becomes(mixed, edit("a", "a\nb\nc\nd\ne", "A\nb\nc\nd\nE"), "A\r\nb\nc\r\nd\nE\r\n");
+    assert_becomes(mixed, write("a", "new\na\nb\nd\nE\nf\n"), "new\r\na\r\nb\nd\nE\r\nf\r\n");
+}
+
+#[test]
+fn the_model_is_told_of_a_copied_mark_and_of_mixed_encodings() {
+    assert!(after("", write("b", "KEY = '[REDACTED]'")).1.text(1).contains("redaction mark"));
+    assert!(after(b"caf\xe9 Zoe", edit("a", "Zoe", "Zoë")).1.text(1).contains("not UTF-8"));
+    assert_eq!(after(b"caf\xe9 Zoe", edit("a", "Zoe", "Amy")).1.text(1), "Edited a (1 replacement).");
+}
+
+#[test]
+fn an_edit_keeps_the_owner_where_that_is_allowed() {
+    use std::os::unix::fs::{MetadataExt, chown};
+
+    let repo = Repo::new();
+    let path = repo.put("a", "old");
+    let owner = chown(&path, Some(1234), None).map_or(fs::metadata(&path).unwrap().uid(), |()| 1234);
+    play(&repo, ACCEPT_EDITS, [read("a"), edit("a", "old", "new")]).text(1);
+    assert_eq!(fs::metadata(&path).unwrap().uid(), owner);
+}

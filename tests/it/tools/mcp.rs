@@ -71,6 +71,14 @@ fn a_stdio_servers_results_errors_and_death_all_reach_the_model() {
 }
 
 #[test]
+fn a_servers_password_that_is_a_plain_word_is_not_taken_out_of_files() {
+    let (repo, mut server) = (Repo::new(), stdio_server());
+    server["env"]["PGPASSWORD"] = "postgres".into();
+    play(&repo, &flags(&config(server), "Write"), [write("a", "image: postgres:16")]);
+    assert_eq!(repo.read("a"), "image: postgres:16");
+}
+
+#[test]
 fn read_only_calls_run_together_and_every_call_needs_a_rule() {
     let played =
         play(&Repo::new(), &flags(&config(stdio_server()), "mcp__db__meet"), ["meet", "meet", "env"].map(call));
