@@ -1,6 +1,6 @@
 //! Asks the person at the terminal about a call that no rule decides.
 
-use std::io::{BufRead, BufReader, IsTerminal};
+use std::io::{BufRead, BufReader, ErrorKind, IsTerminal};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -24,7 +24,8 @@ pub fn at_terminal(spinner: Spinner) -> Option<Asker> {
             let _turn = one_at_a_time.lock().await;
             match tokio::task::spawn_blocking(move || spinner.hidden_during(|| ask(&question))).await {
                 Ok(Ok(true)) => Ok(()),
-                _ => Err("the user did not allow it".to_owned()),
+                Ok(Ok(false)) => Err("the user did not allow it".to_owned()),
+                _ => Err("no answer could be had from the terminal".to_owned()),
             }
         })
     }))
@@ -37,11 +38,18 @@ fn ask(question: &Question) -> std::io::Result<bool> {
         format!("\n  {}: {}", print::one_line(name), shown.trim_end().replace('\n', "\n  | "))
     };
     let fields: String = question.input.as_object().into_iter().flatten().map(field).collect();
+    // Reading from the background, as under `timeout`, would stop the process and its limits with it.
+    #[cfg(unix)]
+    if rustix::termios::tcgetpgrp(keyboard.get_ref())? != rustix::process::getpgrp() {
+        return Err(ErrorKind::WouldBlock.into());
+    }
     #[cfg(unix)]
     discard_typed_lines(KEYBOARD.as_ref())?;
     print::err(&format!("{} needs permission ({}){fields}\nAllow it? [y/N]", question.tool, question.reason));
     let mut answer = String::new();
-    keyboard.read_line(&mut answer)?;
+    if keyboard.read_line(&mut answer)? == 0 {
+        return Err(ErrorKind::UnexpectedEof.into());
+    }
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 

@@ -142,14 +142,18 @@ impl Verdict {
             Some(_) => self.warnings.push(said("failed, and decided nothing", head(complaint.trim(), COMPLAINT_BYTES))),
         }
         let printed = finished.stdout.text();
-        // A shell profile or a stray `echo` may speak first.
-        let start = printed.find("\n{").filter(|_| !printed.trim_start().starts_with('{'));
-        match serde_json::from_str(printed[start.unwrap_or(0)..].trim()) {
-            Ok(output) => self.add_output(&output),
-            Err(error) if printed.trim_start().starts_with('{') => {
-                self.decide(Decision::Deny(format!("a hook printed invalid JSON: {error}")));
+        // A shell profile or a stray `echo` may speak before or after the answer.
+        let mut rest = printed.trim_start();
+        while let Some(start) = if rest.starts_with('{') { Some(0) } else { rest.find("\n{") } {
+            let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter();
+            match values.next() {
+                Some(Ok(output)) => self.add_output(&output),
+                Some(Err(error)) => {
+                    return self.decide(Decision::Deny(format!("a hook printed invalid JSON: {error}")));
+                }
+                None => return,
             }
-            Err(_) => {}
+            rest = &rest[start + values.byte_offset()..];
         }
     }
 

@@ -24,13 +24,16 @@ pub enum Effect {
 pub fn split_rules(list: &str) -> Vec<String> {
     let mut rules = vec![String::new()];
     let mut depth = 0_usize;
-    for character in list.chars() {
+    let separates = |character: char| character == ',' || character.is_whitespace();
+    for (at, character) in list.char_indices() {
         match character {
             '(' => depth += 1,
+            // As in `Bash(grep ':)' log)`, where the rule goes on.
+            ')' if depth == 1 && list[at + 1..].starts_with(|next| !separates(next) && next != ';') => {}
             ')' => depth = depth.saturating_sub(1),
             _ => {}
         }
-        if depth == 0 && (character == ',' || character.is_whitespace()) {
+        if depth == 0 && separates(character) {
             rules.push(String::new());
             continue;
         }

@@ -39,6 +39,7 @@ impl Bench {
 #[test]
 fn lists_split_outside_parentheses() {
     assert_eq!(split_rules(" Read, Bash(git log *)\tEdit({a,b}/**),"), ["Read", "Bash(git log *)", "Edit({a,b}/**)"]);
+    assert_eq!(split_rules("Bash(grep ':)' log) Read"), ["Bash(grep ':)' log)", "Read"]);
     assert_eq!(split_rules("Bash (ls), Read"), ["Bash(ls)", "Read"]);
 }
 

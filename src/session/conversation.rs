@@ -116,14 +116,11 @@ impl Conversation {
 
     pub(super) fn complete_reply(&mut self, bill: &Bill, at: Timestamp) {
         let blocks = std::mem::take(&mut self.arriving);
-        // What was said before a search, like what was said before any other call, is no part of the answer.
-        let last_text = blocks.iter().rposition(|block| block["type"] == "text").unwrap_or(0);
-        let last_result = blocks[..last_text].iter().rposition(|block| block.get("tool_use_id").is_some());
-        if !self.answer_goes_on || last_result.is_some() {
+        let (aside, closing) = split_at_closing_words(&blocks);
+        if !self.answer_goes_on || aside.is_some() {
             self.answer.clear();
         }
-        let said = blocks[last_result.unwrap_or(0)..].iter().filter(|block| block["type"] == "text");
-        self.answer.extend(said.filter_map(|block| block["text"].as_str()));
+        self.answer += &closing;
         self.answer_goes_on = bill.stop_reason == Some(StopReason::PauseTurn);
         self.open_calls = blocks.iter().filter_map(Call::of).collect();
         self.ended_by = bill.stop_reason.clone();
@@ -225,4 +222,15 @@ pub fn without_pending_server_calls(messages: &[Message]) -> Vec<Message> {
     push(&mut kept, Message::new(Role::Assistant, &settled));
     messages[last + 1..].iter().for_each(|message| push(&mut kept, message.clone()));
     kept
+}
+
+/// A reply's text before its last words' search, if they follow one, and those words.
+/// What was said before a search, as before any other call, is no part of the answer.
+pub fn split_at_closing_words(blocks: &[Value]) -> (Option<String>, String) {
+    let text = |blocks: &[Value]| {
+        blocks.iter().filter(|block| block["type"] == "text").filter_map(|block| block["text"].as_str()).collect()
+    };
+    let last_text = blocks.iter().rposition(|block| block["type"] == "text").unwrap_or(0);
+    let last_result = blocks[..last_text].iter().rposition(|block| block.get("tool_use_id").is_some());
+    (last_result.map(|at| text(&blocks[..at])), text(&blocks[last_result.unwrap_or(0)..]))
 }

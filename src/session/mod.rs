@@ -12,7 +12,9 @@ pub mod store;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use conversation::{Conversation, PromptSize, without_pending_server_calls, without_thinking};
+pub use conversation::{
+    Conversation, PromptSize, split_at_closing_words, without_pending_server_calls, without_thinking,
+};
 pub use id::SessionId;
 pub use ledger::Ledger;
 pub use log::{Log, LogError};

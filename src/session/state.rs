@@ -25,8 +25,8 @@ pub struct State {
     pub last_stop_reason: Option<StopReason>,
     /// How the last invocation ended, if it did.
     pub receipt: Option<Receipt>,
-    /// How the work on each of `prompts` last ended, by its index.
-    pub outcomes: HashMap<usize, Receipt>,
+    /// For each of `prompts` that was answered, by its index: the receipt, and the job's arguments at the time.
+    pub answers: HashMap<usize, (Receipt, Value)>,
     /// The ledger's dollars and turns when the caps were last renewed.
     caps_from: (Money, u32),
     /// For each file written, its digest before the first write and after the last.
@@ -83,7 +83,11 @@ impl State {
                 }
             }
             Event::Result(receipt) => {
-                self.outcomes.extend(self.prompts.len().checked_sub(1).map(|latest| (latest, (*receipt).clone())));
+                if let Some((latest, setup)) = self.prompts.len().checked_sub(1).zip(self.setup.as_ref())
+                    && !receipt.is_error
+                {
+                    self.answers.insert(latest, ((*receipt).clone(), setup.arguments.clone()));
+                }
                 self.receipt = Some(*receipt);
             }
             Event::Partial { .. } | Event::Unknown => {}

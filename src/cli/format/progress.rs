@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::api::StopReason;
 use crate::cli::print::one_line;
-use crate::session::{Event, Level, Origin, Purpose, Record, System};
+use crate::session::{Event, Level, Origin, Purpose, Record, System, split_at_closing_words};
 use crate::workspace::text::head;
 
 const LINE_BYTES: usize = 200;
@@ -66,17 +66,15 @@ impl Progress {
             }
             System::Bill(bill) if bill.purpose == Purpose::Turn => {
                 let blocks = std::mem::take(&mut self.blocks);
-                let note: String = blocks
-                    .iter()
-                    .filter(|block| block["type"] == "text")
-                    .filter_map(|block| block["text"].as_str())
-                    .collect();
+                let (aside, note) = split_at_closing_words(&blocks);
                 let calls = blocks.iter().filter_map(|block| self.describe(block)).collect::<Vec<_>>();
-                if bill.parent_tool_use_id.is_none() && bill.stop_reason != Some(StopReason::ToolUse) {
+                let aside = Vec::from_iter(aside);
+                let goes_on = matches!(bill.stop_reason, Some(StopReason::ToolUse | StopReason::PauseTurn));
+                if bill.parent_tool_use_id.is_none() && !goes_on {
                     self.closing = Some(note);
-                    return (&None, calls);
+                    return (&None, [aside, calls].concat());
                 }
-                (&bill.parent_tool_use_id, [vec![note], calls].concat())
+                (&bill.parent_tool_use_id, [aside, vec![note], calls].concat())
             }
             System::CompactBoundary { compact_metadata: sizes, parent_tool_use_id } => (
                 parent_tool_use_id,

@@ -100,33 +100,36 @@ impl Located {
             }
         };
         let given = json!(given);
-        let given_arguments = set_fields(&given).map(|(name, _)| name.clone()).collect();
+        let given_arguments: Vec<_> = set_fields(&given).map(|(name, _)| name.clone()).collect();
         let (arguments, changed_arguments) = overlay(earlier, given);
+        let job: J = serde_json::from_value(arguments.clone()).map_err(LaunchError::failed)?;
+        let harmless = json!(job.clone().harmless(&workspace));
         let earlier_prompt = repeated.filter(|index| index + 1 < state.prompts.len() && !J::QUESTION.is_empty());
         let finished = match earlier_prompt {
-            Some(index) => Some(state.outcomes.get(&index).cloned().ok_or_else(|| {
-                LaunchError::Usage(format!("session {id} left this prompt unfinished and went on; use --resume"))
-            })?),
-            None => state.receipt.clone().filter(|_| words.is_none() && inherited.is_empty() && J::is_finished(&state)),
+            Some(index) => state.answers.get(&index).map(|(receipt, then)| Some((receipt, then))).ok_or_else(|| {
+                LaunchError::Usage(format!("session {id} went on without answering this prompt; use --resume"))
+            })?,
+            None if words.is_some() || !inherited.is_empty() || !J::is_finished(&state) => None,
+            None => state.receipt.as_ref().zip(Some(&logged.arguments)),
         };
-        if let Some(receipt) = finished {
-            // Without its grant a log has lost some arguments, and they would all seem new.
-            let is_whole = logged.grant.is_none() || granted.is_some();
+        if let Some((receipt, then)) = finished {
+            // What is not harmless is in no log, so only the grant can tell of a change in it.
+            let knows_all = earlier_prompt.is_none() && (logged.grant.is_none() || granted.is_some());
             let differs = |(field, _): &&(&str, &str)| {
-                changed_arguments.iter().any(|name| name == field)
-                    && redactor.redact_values(&arguments[field].to_string()) != logged.arguments[field].to_string()
+                let is_in = |names: &[String]| names.iter().any(|name| name == field);
+                is_in(&given_arguments)
+                    && redactor.redact_values(&harmless[field].to_string()) != then[field].to_string()
+                    || knows_all && is_in(&changed_arguments) && harmless[field] != arguments[field]
             };
-            if let Some((_, flag)) = J::QUESTION.iter().find(differs).filter(|_| is_whole) {
+            if let Some((_, flag)) = J::QUESTION.iter().find(differs) {
                 return Err(LaunchError::Usage(format!(
                     "session {id} has its answer, made without this {flag}; give a new prompt or pick another key"
                 )));
             }
             let result = Record::new(Event::Result(Box::new(receipt.clone())), &id);
             init.iter().chain([&result]).for_each(|record| (host.observer)(record));
-            return Ok(receipt);
+            return Ok(receipt.clone());
         }
-        let job: J = serde_json::from_value(arguments.clone()).map_err(LaunchError::failed)?;
-        let harmless = json!(job.clone().harmless(&workspace));
         let grant = Grant { session: id.to_string(), job: J::NAME.to_owned(), options: chosen.clone(), arguments };
         let widens = chosen.sets_a_limit() || harmless != grant.arguments;
         if logged.grant.is_some() && granted.is_none() && !widens {

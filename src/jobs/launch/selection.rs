@@ -113,8 +113,10 @@ impl Selection {
         if has_forked {
             inherited.clear();
         } else if shared < records.len().min(inherited.len()) {
-            let source = named_file.map_or_else(|| "the forked session".to_owned(), |path| path.display().to_string());
-            return Err(LogError::Diverged(source).into());
+            return Err(match named_file.filter(|_| !self.fork_session) {
+                Some(path) => LogError::Diverged(path.display().to_string()).into(),
+                None => LaunchError::Usage(format!("there is already a session {id}; give the fork another key")),
+            });
         }
         inherited.drain(..records.len().min(inherited.len()));
         inherited.iter_mut().for_each(|record| record.session_id = id.to_string());

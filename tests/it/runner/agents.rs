@@ -83,7 +83,9 @@ fn a_paused_search_is_sent_back_as_it_is_and_each_search_is_billed() {
     let usage = || json!({"input_tokens": 0, "output_tokens": 0, "server_tool_use": {"web_search_requests": 2}});
     let paused = Reply::of([text("Let me search."), search.clone()]).stop("pause_turn").usage(usage());
     let api = FakeApi::script([paused, Reply::of([found, text("Twice a day.")]).usage(usage())]);
-    let (result, _) = run(&Repo::new(), &api, &["--tools", "WebSearch"]);
+    let repo = Repo::new();
+    let (result, _) = run(&repo, &api, &["--tools", "WebSearch"]);
+    assert_eq!(repo.offline(&["log"]).lines()[0], "[agent] Let me search.");
     let last = api.request(1).messages().last().unwrap().clone();
     assert_eq!((&last["role"], &last["content"][1]["input"]), (&json!("assistant"), &search["input"]));
     assert_eq!(result["result"], "Twice a day.");

@@ -108,10 +108,8 @@ fn a_signal_ends_the_run_with_a_receipt_and_its_own_exit_code() {
 fn under_nohup_a_hangup_does_not_end_the_run() {
     let hangs_up = crate::support::calls("Bash", json!({"command": "kill -HUP $PPID"}));
     let (repo, api) = (Repo::new(), FakeApi::script([hangs_up, says("ok")]));
-    let almanac = repo.online(&api, &["run", "Go.", "--tools=Bash", "--permission-mode=bypassPermissions"]);
-    let mut nohup = repo.program("nohup");
-    nohup.arg(almanac.get_program()).args(almanac.get_args());
-    Output::of(nohup.envs(almanac.get_envs().filter_map(|(name, value)| Some((name, value?))))).succeeded();
+    let arguments = ["run", "Go.", "--tools=Bash", "--permission-mode=bypassPermissions"];
+    Output::of(repo.program_online(&api, "nohup").arg(repo.command(&[]).get_program()).args(arguments)).succeeded();
     assert!(!api.request(1).tool_results()[0].is_error);
 }
 
@@ -155,4 +153,29 @@ fn logs_in_a_parent_folder_do_not_make_it_the_root() {
         Output::of(repo.online(&api, &["run", "Go."]).current_dir(repo.outside(folder))).succeeded();
     }
     assert!(api.request(2).tool_results()[0].is_error && !api.request(2).contains("PRIVATE"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn in_the_background_of_a_terminal_a_question_is_a_denial() {
+    let (repo, api) = (Repo::new(), FakeApi::script([writes("a", "x"), says("ok")]));
+    // `script` gives a terminal, and `timeout` a process group outside its foreground.
+    let line = r#"timeout -s KILL 60 "$0" run Go. < /dev/tty; true"#;
+    let line = line.replace("$0", repo.command(&[]).get_program().to_str().unwrap());
+    Output::of(repo.program_online(&api, "script").args(["-qec", &line, "/dev/null"])).succeeded();
+    assert!(api.request(1).tool_results()[0].text.contains("no answer could be had"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn in_the_foreground_of_a_terminal_a_yes_allows_the_call() {
+    let (repo, api) = (Repo::new(), FakeApi::script([writes("a", "x"), says("ok")]));
+    let line = format!("'{}' run Go.", repo.command(&[]).get_program().display());
+    let mut terminal =
+        start(repo.program_online(&api, "script").args(["-qec", &line, "/dev/null"]).stdin(Stdio::piped()));
+    let mut screen = BufReader::new(terminal.stdout.take().unwrap()).lines();
+    assert!(screen.any(|line| line.unwrap().contains("Allow it?")));
+    terminal.stdin.as_ref().unwrap().write_all(b"y\n").unwrap();
+    assert!(screen.any(|line| line.unwrap().contains("[done]")) && terminal.wait().unwrap().success());
+    assert_eq!(repo.read("a"), "x");
 }

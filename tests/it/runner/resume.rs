@@ -249,3 +249,13 @@ fn a_named_fork_is_paid_for_once_even_after_its_parent_has_gone_on() {
     repo.almanac(&api, &["--resume", "s", "Go on."]).succeeded();
     assert!(fork().stdout.contains("FORKED") && api.requests().len() == 2);
 }
+
+#[test]
+fn a_retry_is_held_to_the_flags_that_its_own_answer_was_made_with() {
+    let (repo, api) = (Repo::new(), FakeApi::script([says("ONE"), says("TWO")]));
+    let ask = |prompt, role| repo.almanac(&api, &["run", prompt, "-q", "--session-id", "k", "--system-prompt", role]);
+    ask("First?", "A").succeeded();
+    ask("Second?", "B").succeeded();
+    assert_eq!(ask("First?", "A").succeeded().lines()[0], "ONE");
+    ask("First?", "B").exited(2);
+}

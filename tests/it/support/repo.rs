@@ -90,9 +90,12 @@ impl Repo {
 
     /// The binary, not yet started, with a key for `api`.
     pub fn online(&self, api: &FakeApi, arguments: &[&str]) -> Command {
-        let mut command = self.command(arguments);
-        command.env("ANTHROPIC_BASE_URL", api.url()).env("ANTHROPIC_API_KEY", API_KEY);
-        command
+        with_key(self.command(arguments), api)
+    }
+
+    /// A program that starts the binary, with a key for `api`.
+    pub fn program_online(&self, api: &FakeApi, program: &str) -> Command {
+        with_key(self.program(program), api)
     }
 
     /// Runs the binary against `api`.
@@ -147,4 +150,9 @@ impl From<std::process::Output> for Output {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
     }
+}
+
+fn with_key(mut command: Command, api: &FakeApi) -> Command {
+    command.env("ANTHROPIC_BASE_URL", api.url()).env("ANTHROPIC_API_KEY", API_KEY);
+    command
 }

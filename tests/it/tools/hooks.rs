@@ -36,7 +36,10 @@ fn a_hook_blocks_by_exit_code_by_json_or_by_giving_no_answer() {
         (answering("", json!({"permissionDecision": "deny", "permissionDecisionReason": "frozen"})), "frozen"),
         (answering("", json!({"permissionDecision": "ask"})), "nobody to ask"),
         (config("PreToolUse", "", r#"echo '{"decision": "block", "reason": "old style"}'"#), "old style"),
-        (config("PreToolUse", "Edit, Write", r#"echo checking; echo '{"decision": "block"}'"#), "blocked it"),
+        (
+            config("PreToolUse", "Edit, Write", r#"echo checking; echo '{"decision": "block"}'; echo done"#),
+            "blocked it",
+        ),
         (config("PreToolUse", "", "echo '{oops'"), "invalid JSON"),
         (config("PreToolUse", "", "sleep 999").replace("type =", "timeout = 1, type ="), "timed out"),
     ] {
