@@ -1,15 +1,14 @@
-//! Commits as material, and the committed line that says how far they have been captured.
+//! Commits as material.
 
 use std::io::Read;
 use std::process::Stdio;
 
 use super::generated::is_generated;
 use super::material::{Passage, Source};
+use super::position::{self, is_ancestor, resolve};
 use super::{Screen, SourceError};
 use crate::workspace::git::Git;
 use crate::workspace::{Redactor, Workspace, is_env_file, text};
-
-const POSITION_FILE: &str = ".almanac/captured-commit";
 
 /// How far back to go when neither a position nor a committed wiki says where to start.
 const FIRST_CAPTURE_COMMITS: usize = 20;
@@ -23,39 +22,11 @@ const MAX_FILES_NAMED: usize = 40;
 struct Commit {
     id: String,
     date: String,
-    is_merge: bool,
+    parents: Vec<String>,
     message: String,
     files: Vec<String>,
-}
-
-/// Lets a new wiki's captures start after `HEAD`. A position that exists is kept.
-pub fn start_commit_position(workspace: &Workspace) -> Result<(), SourceError> {
-    position(workspace).map_or_else(|| set_commit_position(workspace, "HEAD"), |_| Ok(()))
-}
-
-/// Records `commit` as captured, if this clone has it.
-pub fn set_commit_position(workspace: &Workspace, commit: &str) -> Result<(), SourceError> {
-    let git = Git::new(workspace.root());
-    let Some(id) = resolve(&git, commit) else { return Ok(()) };
-    // A capture that is resumed late must not undo the ones that ran meanwhile.
-    if position(workspace).is_some_and(|now| is_ancestor(&git, &id, &now) && is_ancestor(&git, &now, "HEAD")) {
-        return Ok(());
-    }
-    let write = || workspace.resolve(POSITION_FILE)?.write(format!("{id}\n").as_bytes());
-    write().map_err(|error| SourceError::Write(POSITION_FILE.into(), error))
-}
-
-fn position(workspace: &Workspace) -> Option<String> {
-    let bytes = workspace.resolve(POSITION_FILE).ok()?.read(1024).ok()?;
-    Some(text::decode(&bytes).trim().to_owned()).filter(|id| id.len() >= 7 && id.chars().all(|c| c.is_ascii_hexdigit()))
-}
-
-fn resolve(git: &Git, revision: &str) -> Option<String> {
-    git.text(["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")]).ok()
-}
-
-fn is_ancestor(git: &Git, older: &str, newer: &str) -> bool {
-    git.bytes(["merge-base", "--is-ancestor", older, newer]).is_ok()
+    /// The position once this commit, and all before it in the list, are captured.
+    reached: String,
 }
 
 /// The commits after `since`, or else after the position, that are empty or changed something outside `wiki_folders`.
@@ -75,17 +46,10 @@ pub fn commits(
     let cut_off = std::fs::read_to_string(workspace.root().join(git.text(["rev-parse", "--git-path", "shallow"])?));
     let cut_off = cut_off.unwrap_or_default();
     let start = match since {
-        Some(revision) => match resolve(&git, revision.trim()) {
-            None if cut_off.is_empty() => return Err(SourceError::NoSuchRevision(revision.to_owned())),
-            found => Some(found.ok_or(SourceError::Shallow)?),
-        },
+        Some(revision) => named(&git, revision, &cut_off)?,
         None => start(workspace, &git, wiki_folders, &cut_off)?,
     };
-    let range = match &start {
-        Some(start) => [format!("^{start}"), head.clone()],
-        None => [format!("--max-count={FIRST_CAPTURE_COMMITS}"), head.clone()],
-    };
-    let mut commits = log(&git, &range)?;
+    let mut commits = log(&git, &start, &head)?;
     if commits.iter().any(|commit| cut_off.contains(&commit.id)) {
         return Err(SourceError::Shallow);
     }
@@ -96,12 +60,12 @@ pub fn commits(
     // Seen from a subfolder, a commit elsewhere has no files either.
     let is_top = git.text(["rev-parse", "--show-prefix"])?.is_empty();
     commits.retain_mut(|commit| {
-        let is_only_a_message = is_top && commit.files.is_empty() && !commit.is_merge && !commit.message.is_empty();
+        let is_only_a_message = is_top && commit.files.is_empty() && !commit.is_merge() && !commit.message.is_empty();
         commit.files.retain(is_ours);
         // A merge adds only its message, and only one with a body says anything.
-        is_only_a_message || !commit.files.is_empty() && (!commit.is_merge || commit.message.contains('\n'))
+        is_only_a_message || !commit.files.is_empty() && (!commit.is_merge() || commit.message.contains('\n'))
     });
-    if commits.iter().all(|commit| commit.is_merge) {
+    if commits.iter().all(|commit| commit.is_merge()) {
         return Ok(None);
     }
     let share = (DIFF_BYTES / commits.len()).min(*COMMIT_DIFF_BYTES.end());
@@ -109,43 +73,56 @@ pub fn commits(
     if let Some(last) = passages.last_mut() {
         last.commit = Some(head.clone());
     }
-    let name = format!("{}..{}", start.as_deref().map_or("", |id| text::head(id, 10)), text::head(&head, 10));
+    let name = format!("{}..{}", start.first().map_or("", |id| text::head(id, 10)), text::head(&head, 10));
     let about = text::count(commits.len(), "commit");
     Ok(Some(Source { name, about, file: None, context: String::new(), passages }))
 }
 
-fn start(
-    workspace: &Workspace,
-    git: &Git,
-    wiki_folders: &[&str],
-    cut_off: &str,
-) -> Result<Option<String>, SourceError> {
-    match position(workspace) {
-        Some(id) if is_ancestor(git, &id, "HEAD") => return Ok(Some(id)),
-        Some(_) if !cut_off.is_empty() => return Err(SourceError::Shallow),
-        _ => {}
-    }
-    match git.text(["log", "--max-count=1", "--format=%H", "--"].iter().chain(wiki_folders))? {
-        id if id.is_empty() => Ok(None),
-        id if cut_off.contains(&id) => Err(SourceError::Shallow),
-        id => Ok(Some(id)),
+/// A revision, or the several commits of a position.
+fn named(git: &Git, revision: &str, cut_off: &str) -> Result<Vec<String>, SourceError> {
+    let each = || revision.split_whitespace().map(|id| resolve(git, id)).collect::<Option<Vec<_>>>();
+    match resolve(git, revision.trim()).map(|id| vec![id]).or_else(each).filter(|ids| !ids.is_empty()) {
+        None if cut_off.is_empty() => Err(SourceError::NoSuchRevision(revision.to_owned())),
+        found => found.ok_or(SourceError::Shallow),
     }
 }
 
-/// Parents before children.
-fn log(git: &Git, range: &[String]) -> Result<Vec<Commit>, SourceError> {
+fn start(workspace: &Workspace, git: &Git, wiki_folders: &[&str], cut_off: &str) -> Result<Vec<String>, SourceError> {
+    let tips = position::tips(workspace);
+    if tips.iter().any(|id| is_ancestor(git, id, "HEAD")) {
+        return Ok(tips);
+    }
+    if !cut_off.is_empty() && position::read(workspace).is_some() {
+        return Err(SourceError::Shallow);
+    }
+    match git.text(["log", "--max-count=1", "--format=%H", "--"].iter().chain(wiki_folders))? {
+        id if id.is_empty() => Ok(Vec::new()),
+        id if cut_off.contains(&id) => Err(SourceError::Shallow),
+        id => Ok(vec![id]),
+    }
+}
+
+/// The commits after all of `start`, parents before children.
+fn log(git: &Git, start: &[String], head: &str) -> Result<Vec<Commit>, SourceError> {
+    let mut range: Vec<_> = start.iter().map(|id| format!("^{id}")).chain([head.to_owned()]).collect();
+    range.extend(start.is_empty().then(|| format!("--max-count={FIRST_CAPTURE_COMMITS}")));
     let options = ["log", "--reverse", "--topo-order", "--relative", "--no-renames", "--diff-merges=first-parent"];
     let format = ["--name-only", "-z", "--format=%x00%x00%H %as %P%n%B"];
     let log = git.text(options.into_iter().chain(format).chain(range.iter().map(String::as_str)).chain(["--"]))?;
+    let mut tips = start.to_vec();
     let commit = |record: &str| {
         let mut fields = record.split('\0').map(|field| field.trim_matches('\n')).filter(|field| !field.is_empty());
         let first = fields.next()?;
         let (header, message) = first.split_once('\n').unwrap_or((first, ""));
         let mut header = header.split_whitespace().map(str::to_owned);
+        let (id, date, parents) = (header.next()?, header.next()?, header.collect::<Vec<_>>());
+        tips.retain(|tip| !parents.contains(tip));
+        tips.push(id.clone());
         Some(Commit {
-            id: header.next()?,
-            date: header.next()?,
-            is_merge: header.count() > 1,
+            id,
+            date,
+            parents,
+            reached: tips.join(" "),
             message: message.trim().to_owned(),
             files: fields.map(str::to_owned).collect(),
         })
@@ -154,10 +131,14 @@ fn log(git: &Git, range: &[String]) -> Result<Vec<Commit>, SourceError> {
 }
 
 impl Commit {
+    fn is_merge(&self) -> bool {
+        self.parents.len() > 1
+    }
+
     fn passage(&self, git: &Git, diff_bytes: usize, redactor: &Redactor) -> Passage {
         let mut text = format!("[commit {} {}] {}\n", text::head(&self.id, 10), self.date, self.message);
         let mut touched: Vec<_> =
-            self.files.iter().filter(|path| !self.is_merge && !is_generated(path)).cloned().collect();
+            self.files.iter().filter(|path| !self.is_merge() && !is_generated(path)).cloned().collect();
         let with_diff = !touched.is_empty() && COMMIT_DIFF_BYTES.contains(&diff_bytes);
         if with_diff {
             drop_marked_generated(git, &mut touched);
@@ -175,7 +156,7 @@ impl Commit {
         if with_diff {
             text.push_str(&shared_out(&redactor.redact(&self.diff(git, named).unwrap_or_default()), diff_bytes));
         }
-        Passage { text, touched, mark: None, opens_a_turn: true, commit: Some(self.id.clone()) }
+        Passage { text, touched, mark: None, opens_a_turn: true, commit: Some(self.reached.clone()) }
     }
 
     fn diff(&self, git: &Git, files: &[String]) -> Option<String> {

@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::commits::set_commit_position;
-use super::{Captured, Mark, SourceError};
+use super::{Captured, Mark, SourceError, position};
 use crate::workspace::{Workspace, text};
 
 /// What is new in one session, one file of notes or one range of commits.
@@ -25,7 +24,7 @@ pub struct Passage {
     pub touched: Vec<String>,
     /// Where a transcript stands once this is captured.
     pub mark: Option<Mark>,
-    /// Where the commits stand once this is captured.
+    /// The commit position once this is captured.
     pub commit: Option<String>,
     pub opens_a_turn: bool,
 }
@@ -61,7 +60,7 @@ impl Progress {
     /// Moves the positions past the part. Only a capture that succeeded calls this.
     pub fn record(&self, workspace: &Workspace) -> Result<(), SourceError> {
         Captured::record(workspace.root(), &self.marks)?;
-        self.commit.as_deref().map_or(Ok(()), |commit| set_commit_position(workspace, commit))
+        self.commit.as_deref().map_or(Ok(()), |commit| position::advance(workspace, commit))
     }
 }
 

@@ -155,3 +155,46 @@ fn a_forced_bootstrap_that_fails_skips_no_commit() {
     repo.almanac(&FakeApi::new(|_| Reply::error(402, "billing_error")), &["bootstrap", "--force"]).exited(1);
     assert!(sent_by(&repo, &[])[0].contains("WAITING"));
 }
+
+const MERGED: [&str; 6] = ["SIDE-0", "SIDE-1", "SIDE-2", "MAIN-0", "MAIN-1", "MAIN-2"];
+
+/// A merge of two branches, whose commits fill three parts.
+fn with_a_long_merge() -> Repo {
+    let repo = with_wiki();
+    repo.git(&["branch", "side"]);
+    for (branch, names) in ["side", "main"].into_iter().zip(MERGED.chunks(3)) {
+        repo.git(&["switch", "-q", branch]);
+        for name in names {
+            repo.commit(&format!("{name}\n\n{}", "word ".repeat(9000)));
+        }
+    }
+    repo.git(&["merge", "-q", "--no-edit", "side"]);
+    repo
+}
+
+fn times_sent(messages: &[String]) -> [usize; 6] {
+    MERGED.map(|name| messages.concat().matches(name).count())
+}
+
+#[test]
+fn parts_across_a_merge_are_each_paid_for_once() {
+    for next in [&["capture", "--max-turns", "1"][..], &["--continue"]] {
+        let (repo, api) = (with_a_long_merge(), declining());
+        repo.almanac(&api, &["capture", "--max-turns", "1"]).exited(3);
+        repo.almanac(&api, next).exited(3);
+        assert_eq!(repo.read(POSITION).lines().count(), 1);
+        repo.almanac(&api, next).succeeded();
+        assert_eq!(times_sent(&api.requests().iter().map(Request::last_text).collect::<Vec<_>>()), [1; 6]);
+        assert_eq!(repo.read(POSITION), repo.git(&["rev-parse", "HEAD"]));
+    }
+}
+
+#[test]
+fn a_stored_position_within_a_merge_is_still_understood() {
+    let repo = with_a_long_merge();
+    let line = include_str!("../../../fixtures/capture/captured-commit-in-a-merge")
+        .replace(&"1".repeat(40), repo.git(&["rev-parse", "HEAD^"]).trim())
+        .replace(&"2".repeat(40), repo.git(&["rev-parse", "side^"]).trim());
+    repo.put(POSITION, line);
+    assert_eq!(times_sent(&sent_by(&repo, &[])), [0, 0, 1, 0, 0, 0]);
+}
