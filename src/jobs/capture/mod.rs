@@ -1,5 +1,6 @@
 //! `capture`: a writer and its reviewer fold new material into the wiki, one part at a time, each in a fresh context.
 
+mod aside;
 mod dry_run;
 mod fetch;
 mod plan;
@@ -16,7 +17,7 @@ use super::launch::{Defaults, Job, Launch, LaunchError};
 use crate::agent::Run;
 use crate::api::text_block;
 use crate::policy::Policy;
-use crate::session::{Event, Level, Receipt, Report, Stop, System};
+use crate::session::{Event, Level, Receipt, Report, State, Stop, System};
 use crate::sources::{Captured, Mark, Progress};
 use crate::wiki::Wiki;
 use crate::workspace::Workspace;
@@ -64,6 +65,10 @@ impl Job for Capture {
         Self { transcript: None, from_session: None, ..self }
     }
 
+    fn is_finished(state: &State) -> bool {
+        state.receipt.as_ref().is_some_and(|receipt| !receipt.is_error) && !aside::is_set_aside(state)
+    }
+
     async fn run(self, mut launch: Launch) -> Result<Receipt, LaunchError> {
         if self.dry_run {
             let plan = Plan::make(&self, &launch, &[])?;
@@ -86,11 +91,15 @@ impl Job for Capture {
         let transcripts = Transcripts::default();
         let mut agent = keeper::reviewed_writer(&launch, &wiki, PROMPT)?;
         transcripts.add_to(&mut agent);
-        let (follow_up, policy) = (launch.words.take(), agent.policy.clone());
+        let (follow_up, policy) = (launch.words.take().filter(|_| launch.has_task()), agent.policy.clone());
+        let in_hand = begun.last().map(|part| part.capturing.clone()).unwrap_or_default();
+        transcripts.show(&in_hand.files);
+        let is_pending = !Self::is_finished(&launch.state);
         let run = launch.open(agent)?;
-        let outcome = match &turn {
-            Ok(_lock) => write(&run, &transcripts, &policy, begun.last(), follow_up, &plan).await,
-            Err(stop) => Err(stop.clone()),
+        let outcome = match (&turn, follow_up) {
+            (Ok(_lock), Some(words)) => aside::answer(&run, words, is_pending).await,
+            (Ok(_lock), None) => write(&run, &transcripts, &policy, &in_hand, &plan).await,
+            (Err(stop), _) => Err(stop.clone()),
         };
         Ok(keeper::finish(&run, outcome))
     }
@@ -101,14 +110,13 @@ async fn write(
     run: &Run,
     transcripts: &Transcripts,
     policy: &Policy,
-    begun: Option<&Begun>,
-    follow_up: Option<String>,
+    in_hand: &Progress,
     plan: &Plan,
 ) -> Result<Report, Stop> {
     let workspace = &run.runtime.services.workspace;
-    let finish_part = async |progress: &Progress, follow_up| {
+    let finish_part = async |progress: &Progress| {
         transcripts.show(&progress.files);
-        let report = keeper::converse(run, follow_up).await?;
+        let report = keeper::converse(run, None).await?;
         if let Some(cap) = keeper::hurried_by(run) {
             keeper::leave_unfinished(run)?;
             return Err(cap);
@@ -118,7 +126,10 @@ async fn write(
     };
     let mut report = None;
     if run.has_task() {
-        report = Some(finish_part(&begun.map(|part| part.capturing.clone()).unwrap_or_default(), follow_up).await?);
+        let was_aside = aside::is_set_aside(&run.runtime.session().state);
+        aside::take_up(run)?;
+        let last = finish_part(in_hand).await?;
+        report = Some(Report { is_answer: last.is_answer && !was_aside, ..last });
     }
     for (index, part) in plan.parts.iter().enumerate() {
         if report.is_some() {
@@ -129,7 +140,7 @@ async fn write(
         let note = Begun { capturing: part.progress.clone(), more: index + 1 < plan.parts.len(), named: plan.named };
         let events = [System::Note { data: json!(note) }.into(), Event::notice(Level::Info, plan.describe(index))];
         run.begin(vec![text_block(plan.message(part, &keeper::readable_wiki(workspace, policy)))], events)?;
-        report = Some(keeper::after(report, finish_part(&part.progress, None).await?));
+        report = Some(keeper::after(report, finish_part(&part.progress).await?));
     }
     Ok(report.unwrap_or_default())
 }

@@ -70,7 +70,7 @@ fn notes_are_the_same_notes_in_any_encoding_and_only_additions_are_new() {
 fn the_position_moves_on_success_alone_and_a_resume_counts() {
     let repo = with_wiki();
     save_session(&repo, "s", &["Why half-even?"]);
-    let failed = repo.almanac(&FakeApi::new(|_| Reply::error(402, "billing_error")), &["capture"]).exited(1);
+    let failed = repo.almanac(&failing(), &["capture"]).exited(1);
     assert!(repo.offline(&["capture", "--dry-run"]).stdout.contains("half-even"));
 
     save_session(&repo, "s", &["Why half-even?", "LATER"]);
@@ -177,4 +177,28 @@ fn a_writer_that_was_cut_off_while_wrapping_up_is_told_that_it_has_room_again() 
     repo.almanac(&api, &["capture", "--max-turns", "2"]).exited(3);
     repo.almanac(&api, &["--continue"]).succeeded();
     assert!(api.request(2).last_text().contains("left undone"));
+}
+
+fn failing() -> FakeApi {
+    FakeApi::new(|_| Reply::error(402, "billing_error"))
+}
+
+#[test]
+fn a_question_about_a_failed_capture_leaves_its_material_pending() {
+    let (repo, api) = (with_wiki(), declining());
+    save_session(&repo, "s", &["Why half-even?"]);
+    repo.almanac(&failing(), &["capture"]).exited(1);
+    for _ in 0..2 {
+        let asked = repo.almanac(&api, &["--continue", "Do not edit. How far did you get?"]).succeeded();
+        assert!(asked.stderr.contains("still unfinished"), "{asked:?}");
+        assert!(repo.offline(&["capture", "--dry-run"]).stdout.contains("Why half-even?"));
+    }
+
+    let done = repo.almanac(&api, &["--continue", "--quiet"]).succeeded();
+
+    assert!(api.request(2).last_text().contains("finish capturing") && done.lines().len() == 1, "{done:?}");
+    assert!(sent_by(&repo, &[]).is_empty());
+    repo.almanac(&failing(), &["--continue", "And now?"]).exited(1);
+    assert!(repo.almanac(&api, &["--continue", "--quiet"]).succeeded().stdout.starts_with("Nothing here"));
+    assert_eq!(repo.almanac(&api, &["--continue", "Sure?"]).succeeded().stderr, "");
 }
