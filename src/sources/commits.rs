@@ -19,6 +19,18 @@ const COMMIT_DIFF_BYTES: std::ops::RangeInclusive<usize> = 400..=12_000;
 const MAX_DIFF_READ: u64 = 4 * 1024 * 1024;
 const MAX_FILES_NAMED: usize = 40;
 
+/// Where the commits to capture start.
+#[derive(Clone, Debug)]
+pub enum After {
+    Position,
+    Revision(String),
+    /// The end of a session's last part, and the position too unless commits are to be sent `again`.
+    Part {
+        reached: String,
+        again: bool,
+    },
+}
+
 struct Commit {
     id: String,
     date: String,
@@ -29,10 +41,10 @@ struct Commit {
     reached: String,
 }
 
-/// The commits after `since`, or else after the position, that are empty or changed something outside `wiki_folders`.
+/// The commits `after` a point that are empty or changed something outside `wiki_folders`.
 pub fn commits(
     workspace: &Workspace,
-    since: Option<&str>,
+    after: &After,
     wiki_folders: &[&str],
     screen: &Screen,
     redactor: &Redactor,
@@ -40,14 +52,18 @@ pub fn commits(
     let git = Git::new(workspace.root());
     let Some(head) = resolve(&git, "HEAD") else {
         git.is_repository()?;
-        return since.map_or(Ok(None), |revision| Err(SourceError::NoSuchRevision(revision.to_owned())));
+        return match after {
+            After::Revision(revision) => Err(SourceError::NoSuchRevision(revision.clone())),
+            After::Position | After::Part { .. } => Ok(None),
+        };
     };
     // The oldest commits of a shallow clone, which look as if they had added every file.
     let cut_off = std::fs::read_to_string(workspace.root().join(git.text(["rev-parse", "--git-path", "shallow"])?));
     let cut_off = cut_off.unwrap_or_default();
-    let start = match since {
-        Some(revision) => named(&git, revision, &cut_off)?,
-        None => start(workspace, &git, wiki_folders, &cut_off)?,
+    let start = match after {
+        After::Position => start(workspace, &git, wiki_folders, &cut_off)?,
+        After::Revision(revision) | After::Part { reached: revision, again: true } => named(&git, revision, &cut_off)?,
+        After::Part { reached, again: false } => [named(&git, reached, &cut_off)?, position::tips(workspace)].concat(),
     };
     let mut commits = log(&git, &start, &head)?;
     if commits.iter().any(|commit| cut_off.contains(&commit.id)) {

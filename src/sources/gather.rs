@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::material::Source;
 use super::transcript::Transcript;
-use super::{Captured, Mark, Places, Screen, SourceError, commits, discover};
+use super::{After, Captured, Mark, Places, Screen, SourceError, commits, discover};
 use crate::workspace::{Redactor, Workspace, text};
 
 /// What the user asked to capture.
@@ -12,8 +12,7 @@ use crate::workspace::{Redactor, Workspace, text};
 pub enum Wanted {
     File(PathBuf),
     Session(String),
-    /// The commits after this revision, or else after the position.
-    Commits(Option<String>),
+    Commits(After),
     /// This repository's coding sessions, or its commits if no session has anything new.
     Anything,
 }
@@ -42,13 +41,13 @@ impl<'a> Gatherer<'a> {
         let source = match wanted {
             Wanted::File(path) => self.file(path)?,
             Wanted::Session(id) => self.file(&discover::find_session(id)?)?,
-            Wanted::Commits(since) => {
-                commits::commits(self.workspace, since.as_deref(), wiki_folders, &self.screen, self.redactor)?
+            Wanted::Commits(after) => {
+                commits::commits(self.workspace, after, wiki_folders, &self.screen, self.redactor)?
             }
             Wanted::Anything => {
                 let sessions = self.sessions();
                 return if sessions.is_empty() {
-                    self.gather(&Wanted::Commits(None), wiki_folders)
+                    self.gather(&Wanted::Commits(After::Position), wiki_folders)
                 } else {
                     Ok(sessions)
                 };

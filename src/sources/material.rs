@@ -53,13 +53,24 @@ pub struct Progress {
     /// The transcripts, in the order of their numbers in the text.
     pub files: Vec<PathBuf>,
     pub marks: Vec<Mark>,
+    /// The states of the files that it finishes. Apart from `marks`, since a file that grows leaves its state behind.
+    pub states: Vec<Mark>,
     pub commit: Option<String>,
 }
 
 impl Progress {
+    /// Whether the positions are past the part.
+    pub fn is_recorded(&self, workspace: &Workspace) -> bool {
+        let has_all = |captured: Captured| self.marks.iter().all(|mark| captured.contains(*mark));
+        match &self.commit {
+            Some(line) => position::covers(workspace, line),
+            None => !self.marks.is_empty() && Captured::load(workspace.root()).is_ok_and(has_all),
+        }
+    }
+
     /// Moves the positions past the part. Only a capture that succeeded calls this.
     pub fn record(&self, workspace: &Workspace) -> Result<(), SourceError> {
-        Captured::record(workspace.root(), &self.marks)?;
+        Captured::record(workspace.root(), &[&self.marks[..], &self.states].concat())?;
         self.commit.as_deref().map_or(Ok(()), |commit| position::advance(workspace, commit))
     }
 }
@@ -93,7 +104,7 @@ pub fn into_parts(sources: Vec<Source>, bytes: usize) -> Vec<Part> {
             }
         }
         part.close(last_mark);
-        part.progress.marks.extend(source.file.and_then(|(_, state)| state));
+        part.progress.states.extend(source.file.and_then(|(_, state)| state));
     }
     parts.extend(Some(part).filter(|part| !part.text.is_empty()));
     parts

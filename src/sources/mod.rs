@@ -17,6 +17,7 @@ use std::io;
 use std::path::PathBuf;
 
 pub use captured::{Captured, Mark};
+pub use commits::After;
 pub use discover::claude_dir;
 pub use gather::{Gatherer, Wanted};
 pub use lock::WikiLock;

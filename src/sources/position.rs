@@ -26,6 +26,13 @@ pub fn tips(workspace: &Workspace) -> Vec<String> {
     read(workspace).map(|line| resolve_each(&Git::new(workspace.root()), &line)).unwrap_or_default()
 }
 
+/// Whether every commit in `line` is captured.
+pub fn covers(workspace: &Workspace, line: &str) -> bool {
+    let (git, tips) = (Git::new(workspace.root()), tips(workspace));
+    let ids = resolve_each(&git, line);
+    !ids.is_empty() && ids.iter().all(|id| tips.iter().any(|tip| is_ancestor(&git, id, tip)))
+}
+
 /// Records the commits in `line` as captured, if this clone has them.
 pub fn advance(workspace: &Workspace, line: &str) -> Result<(), SourceError> {
     let git = Git::new(workspace.root());

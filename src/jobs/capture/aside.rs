@@ -27,11 +27,12 @@ pub async fn answer(run: &Run, words: String, is_pending: bool) -> Result<Report
     keeper::converse(run, Some(words)).await
 }
 
-/// Sends the writer back to its part, if a follow-up took it away.
-pub fn take_up(run: &Run) -> Result<(), Stop> {
+/// Whether the capture was set aside. If so, the writer is sent back to its part, unless that `is_captured`.
+pub fn take_up(run: &Run, is_captured: bool) -> Result<bool, Stop> {
     if !is_set_aside(&run.runtime.session().state) {
-        return Ok(());
+        return Ok(false);
     }
-    run.runtime
-        .record([Event::prompt(Origin::Check, vec![text_block(GO_ON)], None), Event::note(Aside { set_aside: false })])
+    let go_on = (!is_captured).then(|| Event::prompt(Origin::Check, vec![text_block(GO_ON)], None));
+    run.runtime.record(go_on.into_iter().chain([Event::note(Aside { set_aside: false })]))?;
+    Ok(true)
 }

@@ -17,7 +17,7 @@ use super::launch::{Defaults, Job, Launch, LaunchError};
 use crate::agent::Run;
 use crate::api::text_block;
 use crate::policy::Policy;
-use crate::session::{Event, Level, Receipt, Report, State, Stop, System};
+use crate::session::{Event, Level, Origin, Receipt, Report, State, Stop, System};
 use crate::sources::{Captured, Mark, Progress};
 use crate::wiki::Wiki;
 use crate::workspace::Workspace;
@@ -45,6 +45,13 @@ pub struct Capture {
     /// Print what would be sent and an estimate of its cost. Needs no key and changes nothing
     #[arg(long, conflicts_with_all = ["earlier", "session_id"])]
     dry_run: bool,
+}
+
+impl Capture {
+    /// Whether material is sent although it was captured before.
+    fn repeats(&self) -> bool {
+        self.again || self.since.is_some()
+    }
 }
 
 /// Logged with the first message of each part.
@@ -94,11 +101,13 @@ impl Job for Capture {
         let (follow_up, policy) = (launch.words.take().filter(|_| launch.has_task()), agent.policy.clone());
         let in_hand = begun.last().map(|part| part.capturing.clone()).unwrap_or_default();
         transcripts.show(&in_hand.files);
-        let is_pending = !Self::is_finished(&launch.state);
+        let is_captured = !self.repeats() && in_hand.is_recorded(&launch.workspace);
+        let is_pending =
+            !Self::is_finished(&launch.state) && (!is_captured || begun.last().is_some_and(|part| part.more));
         let run = launch.open(agent)?;
         let outcome = match (&turn, follow_up) {
             (Ok(_lock), Some(words)) => aside::answer(&run, words, is_pending).await,
-            (Ok(_lock), None) => write(&run, &transcripts, &policy, &in_hand, &plan).await,
+            (Ok(_lock), None) => write(&run, &transcripts, &policy, &in_hand, is_captured, &plan).await,
             (Err(stop), _) => Err(stop.clone()),
         };
         Ok(keeper::finish(&run, outcome))
@@ -111,6 +120,7 @@ async fn write(
     transcripts: &Transcripts,
     policy: &Policy,
     in_hand: &Progress,
+    is_captured: bool,
     plan: &Plan,
 ) -> Result<Report, Stop> {
     let workspace = &run.runtime.services.workspace;
@@ -125,9 +135,13 @@ async fn write(
         Ok::<_, Stop>(report)
     };
     let mut report = None;
-    if run.has_task() {
-        let was_aside = aside::is_set_aside(&run.runtime.session().state);
-        aside::take_up(run)?;
+    let was_aside = aside::take_up(run, is_captured)?;
+    let owes_an_answer = !was_aside && run.runtime.session().state.main.asked_by == Some(Origin::FollowUp);
+    if is_captured && !owes_an_answer {
+        run.runtime.record([Event::notice(Level::Info, "the part in hand is already captured")])?;
+        let changed = run.runtime.session().state.changed_files();
+        report = Some(Report { problems: Wiki::open(workspace).check(&changed), ..Report::default() });
+    } else if run.has_task() {
         let last = finish_part(in_hand).await?;
         report = Some(Report { is_answer: last.is_answer && !was_aside, ..last });
     }

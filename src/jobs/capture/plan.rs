@@ -3,7 +3,7 @@
 use super::{Begun, Capture};
 use crate::jobs::keeper::{self, INDEX_BYTES};
 use crate::jobs::launch::{Launch, LaunchError};
-use crate::sources::{Captured, Gatherer, Mark, Part, Wanted, into_parts};
+use crate::sources::{After, Captured, Gatherer, Mark, Part, Progress, Wanted, into_parts};
 use crate::wiki::{Layout, Wiki};
 
 /// Every turn reads its part again, so a larger one costs more than it saves.
@@ -33,13 +33,17 @@ impl Plan {
         let is_named = named.is_some();
         let wanted = match (begun.last(), named) {
             (Some(Begun { more: false, .. }), _) => return Ok(Self::default()),
-            (Some(last), _) if last.capturing.commit.is_some() => Wanted::Commits(last.capturing.commit.clone()),
+            (Some(Begun { capturing: Progress { commit: Some(reached), .. }, .. }), _) => {
+                Wanted::Commits(After::Part { reached: reached.clone(), again: job.repeats() })
+            }
             (_, Some(named)) => named,
             (Some(Begun { named: true, .. }), None) => {
                 let warning = "this transcript has more parts; give it to `almanac capture` again".to_owned();
                 return Ok(Self { warnings: vec![warning], ..Self::default() });
             }
-            _ if job.commits || job.since.is_some() => Wanted::Commits(job.since.clone()),
+            _ if job.commits || job.since.is_some() => {
+                Wanted::Commits(job.since.clone().map_or(After::Position, After::Revision))
+            }
             _ if job.dry_run || Wiki::exists_in(workspace.root()) => Wanted::Anything,
             _ => return Err(LaunchError::failed("there is no wiki here; `almanac bootstrap` starts one")),
         };

@@ -152,7 +152,7 @@ fn what_a_read_rule_or_a_nested_ignore_file_hides_is_not_sent() {
 fn a_forced_bootstrap_that_fails_skips_no_commit() {
     let repo = with_wiki();
     change(&repo, "WAITING");
-    repo.almanac(&FakeApi::new(|_| Reply::error(402, "billing_error")), &["bootstrap", "--force"]).exited(1);
+    repo.almanac(&failing(), &["bootstrap", "--force"]).exited(1);
     assert!(sent_by(&repo, &[])[0].contains("WAITING"));
 }
 
@@ -197,4 +197,13 @@ fn a_stored_position_within_a_merge_is_still_understood() {
         .replace(&"2".repeat(40), repo.git(&["rev-parse", "side^"]).trim());
     repo.put(POSITION, line);
     assert_eq!(times_sent(&sent_by(&repo, &[])), [0, 0, 1, 0, 0, 0]);
+}
+
+#[test]
+fn a_resume_goes_on_from_where_a_later_capture_stopped() {
+    let (repo, api) = (with_a_long_merge(), declining());
+    let failed = repo.almanac(&failing(), &["capture"]).exited(1);
+    repo.almanac(&api, &["capture", "--max-turns", "2"]).exited(3);
+    repo.almanac(&api, &["--resume", session_of(&failed)]).succeeded();
+    assert_eq!(times_sent(&api.requests().iter().map(Request::last_text).collect::<Vec<_>>()), [1; 6]);
 }

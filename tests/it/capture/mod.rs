@@ -53,6 +53,10 @@ fn declining() -> FakeApi {
     FakeApi::new(|_| says("Nothing here is worth a page."))
 }
 
+fn failing() -> FakeApi {
+    FakeApi::new(|_| Reply::error(402, "billing_error"))
+}
+
 fn writes_a_page(request: &Request) -> Reply {
     match request.turn() {
         0 => calls("Write", json!({"file_path": NEW_PAGE, "content": page("Half-even. See [[posting]].")})),

@@ -179,10 +179,6 @@ fn a_writer_that_was_cut_off_while_wrapping_up_is_told_that_it_has_room_again() 
     assert!(api.request(2).last_text().contains("left undone"));
 }
 
-fn failing() -> FakeApi {
-    FakeApi::new(|_| Reply::error(402, "billing_error"))
-}
-
 #[test]
 fn a_question_about_a_failed_capture_leaves_its_material_pending() {
     let (repo, api) = (with_wiki(), declining());
@@ -201,4 +197,19 @@ fn a_question_about_a_failed_capture_leaves_its_material_pending() {
     repo.almanac(&failing(), &["--continue", "And now?"]).exited(1);
     assert!(repo.almanac(&api, &["--continue", "--quiet"]).succeeded().stdout.starts_with("Nothing here"));
     assert_eq!(repo.almanac(&api, &["--continue", "Sure?"]).succeeded().stderr, "");
+}
+
+#[test]
+fn a_resume_does_not_pay_for_what_a_later_capture_finished() {
+    let (repo, api) = (with_wiki(), declining());
+    save_session(&repo, "s", &["Why half-even?"]);
+    let failed = repo.almanac(&failing(), &["capture"]).exited(1);
+    save_session(&repo, "s", &["Why half-even?", "LATER"]);
+    sent_by(&repo, &[]);
+    repo.almanac(&api, &["--resume", session_of(&failed)]).succeeded();
+    assert!(api.requests().is_empty());
+
+    repo.almanac(&failing(), &["capture", "--again"]).exited(1);
+    repo.almanac(&api, &["--continue"]).succeeded();
+    assert_eq!(api.requests().len(), 1);
 }
