@@ -13,7 +13,7 @@ use serde_json::json;
 use self::fetch::Transcripts;
 use self::plan::Plan;
 use super::keeper;
-use super::launch::{Defaults, Job, Launch, LaunchError};
+use super::launch::{Defaults, Grant, Job, Launch, LaunchError};
 use crate::agent::Run;
 use crate::api::text_block;
 use crate::policy::Policy;
@@ -67,6 +67,13 @@ struct Begun {
 impl Job for Capture {
     const NAME: &'static str = "capture";
     const DEFAULTS: Defaults = Defaults { turns: 150, ..Defaults::WIKI };
+    const QUESTION: &'static [(&'static str, &'static str)] = &[
+        ("transcript", "file"),
+        ("from_session", "--from-session"),
+        ("commits", "--commits"),
+        ("since", "--since"),
+        ("again", "--again"),
+    ];
 
     fn harmless(self, _: &Workspace) -> Self {
         Self { transcript: None, from_session: None, ..self }
@@ -81,6 +88,7 @@ impl Job for Capture {
             let plan = Plan::make(&self, &launch, &[])?;
             return dry_run::report(launch, &plan);
         }
+        refuse_other_material(&launch)?;
         launch.client()?;
         let turn = keeper::take_turn(&launch).await?;
         let begun: Vec<Begun> = launch.state.notes().collect();
@@ -111,6 +119,19 @@ impl Job for Capture {
             (Err(stop), _) => Err(stop.clone()),
         };
         Ok(keeper::finish(&run, outcome))
+    }
+}
+
+/// An unfinished session goes on with what it began, so it would never read anything else.
+fn refuse_other_material(launch: &Launch) -> Result<(), LaunchError> {
+    // Without its grant a log has lost the name of its file, which would then seem new.
+    let grant = launch.state.setup.as_ref().and_then(|setup| setup.grant.as_deref());
+    let is_whole = grant.is_none_or(|name| Grant::load(name).is_some());
+    match Capture::QUESTION.iter().find(|(field, _)| launch.changed_arguments.iter().any(|name| name == field)) {
+        Some((_, flag)) if is_whole && launch.has_task() => {
+            Err(LaunchError::Usage(format!("that session began without this {flag}; pick another key")))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -213,3 +213,19 @@ fn a_resume_does_not_pay_for_what_a_later_capture_finished() {
     repo.almanac(&api, &["--continue"]).succeeded();
     assert_eq!(api.requests().len(), 1);
 }
+
+#[test]
+fn other_material_under_the_same_key_is_wrong_usage() {
+    for first in [declining(), failing()] {
+        let (repo, api) = (with_wiki(), declining());
+        repo.put("one.md", "ONE");
+        repo.put("two.md", "TWO");
+        repo.almanac(&first, &["capture", "one.md", "--session-id", "k"]);
+        for other in ["two.md", "--commits"] {
+            assert!(
+                repo.almanac(&api, &["capture", other, "--session-id", "k"]).exited(2).stderr.contains("another key")
+            );
+        }
+        repo.almanac(&api, &["capture", "one.md", "--session-id", "k"]).succeeded();
+    }
+}
