@@ -1,5 +1,6 @@
 //! Commits as material.
 
+use std::collections::HashSet;
 use std::io::Read;
 use std::process::Stdio;
 
@@ -48,6 +49,7 @@ pub fn commits(
     wiki_folders: &[&str],
     screen: &Screen,
     redactor: &Redactor,
+    warnings: &mut Vec<String>,
 ) -> Result<Option<Source>, SourceError> {
     let git = Git::new(workspace.root());
     let Some(head) = resolve(&git, "HEAD") else {
@@ -60,8 +62,9 @@ pub fn commits(
     // The oldest commits of a shallow clone, which look as if they had added every file.
     let cut_off = std::fs::read_to_string(workspace.root().join(git.text(["rev-parse", "--git-path", "shallow"])?));
     let cut_off = cut_off.unwrap_or_default();
+    let usual_start = || start(workspace, &git, wiki_folders, &cut_off);
     let start = match after {
-        After::Position => start(workspace, &git, wiki_folders, &cut_off)?,
+        After::Position => usual_start()?,
         After::Revision(revision) | After::Part { reached: revision, again: true } => named(&git, revision, &cut_off)?,
         After::Part { reached, again: false } => [named(&git, reached, &cut_off)?, position::tips(workspace)].concat(),
     };
@@ -75,13 +78,26 @@ pub fn commits(
     };
     // Seen from a subfolder, a commit elsewhere has no files either.
     let is_top = git.text(["rev-parse", "--show-prefix"])?.is_empty();
-    commits.retain_mut(|commit| {
+    let says_something = |commit: &mut Commit| {
         let is_only_a_message = is_top && commit.files.is_empty() && !commit.is_merge() && !commit.message.is_empty();
         commit.files.retain(is_ours);
         // A merge adds only its message, and only one with a body says anything.
         is_only_a_message || !commit.files.is_empty() && (!commit.is_merge() || commit.message.contains('\n'))
-    });
-    if commits.iter().all(|commit| commit.is_merge()) {
+    };
+    commits.retain_mut(says_something);
+    let has_news = commits.iter().any(|commit| !commit.is_merge());
+
+    let due_after = match after {
+        After::Revision(_) if has_news => usual_start().unwrap_or_default(),
+        After::Position | After::Revision(_) | After::Part { .. } => Vec::new(),
+    };
+    if !due_after.is_empty() && due_after != start {
+        let sent: HashSet<_> = commits.iter().map(|commit| &commit.id).collect();
+        let mut skipped = log(&git, &due_after, &head)?;
+        skipped.retain_mut(|commit| !sent.contains(&commit.id) && !commit.is_merge() && says_something(commit));
+        warnings.extend((!skipped.is_empty()).then(|| passed_over(skipped.len(), &due_after)));
+    }
+    if !has_news {
         return Ok(None);
     }
     let share = (DIFF_BYTES / commits.len()).min(*COMMIT_DIFF_BYTES.end());
@@ -92,6 +108,15 @@ pub fn commits(
     let name = format!("{}..{}", start.first().map_or("", |id| text::head(id, 10)), text::head(&head, 10));
     let about = text::count(commits.len(), "commit");
     Ok(Some(Source { name, about, file: None, context: String::new(), passages }))
+}
+
+fn passed_over(commits: usize, after: &[String]) -> String {
+    let ids = after.iter().map(|id| text::head(id, 12)).collect::<Vec<_>>().join(" ");
+    let revision = if after.len() > 1 { format!("\"{ids}\"") } else { ids };
+    let commits = text::count(commits, "commit");
+    format!(
+        "this passes over {commits} since the last capture; to include those, run `almanac capture --since {revision}`"
+    )
 }
 
 /// A revision, or the several commits of a position.

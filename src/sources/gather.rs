@@ -42,7 +42,7 @@ impl<'a> Gatherer<'a> {
             Wanted::File(path) => self.file(path)?,
             Wanted::Session(id) => self.file(&discover::find_session(id)?)?,
             Wanted::Commits(after) => {
-                commits::commits(self.workspace, after, wiki_folders, &self.screen, self.redactor)?
+                commits::commits(self.workspace, after, wiki_folders, &self.screen, self.redactor, &mut self.warnings)?
             }
             Wanted::Anything => {
                 let sessions = self.sessions();

@@ -207,3 +207,30 @@ fn a_resume_goes_on_from_where_a_later_capture_stopped() {
     repo.almanac(&api, &["--resume", session_of(&failed)]).succeeded();
     assert_eq!(times_sent(&api.requests().iter().map(Request::last_text).collect::<Vec<_>>()), [1; 6]);
 }
+
+/// What is sent by the command that a warning of `count` commits passed over names.
+#[track_caller]
+fn sent_on_advice(repo: &Repo, warned: &Output, count: &str) -> String {
+    assert!(warned.stderr.contains(&format!("passes over {count} ")), "{warned:?}");
+    let command = shlex::split(warned.stderr.split('`').nth(1).unwrap()).unwrap();
+    sent_by(repo, &command[2..].iter().map(String::as_str).collect::<Vec<_>>()).concat()
+}
+
+#[test]
+fn since_warns_of_the_commits_that_it_passes_over() {
+    let repo = with_wiki();
+    for message in ["ONE", "TWO", "THREE", "FOUR"] {
+        change(&repo, message);
+    }
+    let warned = repo.almanac(&declining(), &["capture", "--since", "HEAD~1"]).succeeded();
+    assert!(sent_on_advice(&repo, &warned, "3 commits").contains("ONE"));
+    assert_eq!(repo.almanac(&declining(), &["capture", "--since", "HEAD~1"]).succeeded().stderr, "");
+
+    let repo = with_a_long_merge();
+    for _ in 0..2 {
+        repo.almanac(&declining(), &["capture", "--max-turns", "1"]).exited(3);
+    }
+    repo.git(&["commit", "-q", "--allow-empty", "-m", "LAST"]);
+    let warned = repo.almanac(&declining(), &["capture", "--since", "HEAD~1"]).succeeded();
+    assert_eq!(times_sent(&[sent_on_advice(&repo, &warned, "2 commits")]).iter().sum::<usize>(), 2);
+}
