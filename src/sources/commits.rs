@@ -87,9 +87,12 @@ pub fn commits(
     commits.retain_mut(says_something);
     let has_news = commits.iter().any(|commit| !commit.is_merge());
 
-    let due_after = match after {
-        After::Revision(_) if has_news => usual_start().unwrap_or_default(),
-        After::Position | After::Revision(_) | After::Part { .. } => Vec::new(),
+    // Even a position that was rebased away tells what was captured, as long as git keeps its commit.
+    let due_after = match (after, position::tips(workspace)) {
+        (After::Part { .. }, _) => Vec::new(),
+        (After::Revision(_), _) if !has_news => Vec::new(),
+        (After::Revision(_), tips) if tips.is_empty() => usual_start().unwrap_or_default(),
+        (After::Revision(_) | After::Position, tips) => tips,
     };
     if !due_after.is_empty() && due_after != start {
         let sent: HashSet<_> = commits.iter().map(|commit| &commit.id).collect();
@@ -137,9 +140,10 @@ fn start(workspace: &Workspace, git: &Git, wiki_folders: &[&str], cut_off: &str)
         return Err(SourceError::Shallow);
     }
     match git.text(["log", "--max-count=1", "--format=%H", "--"].iter().chain(wiki_folders))? {
-        id if id.is_empty() => Ok(Vec::new()),
+        id if id.is_empty() => Ok(tips),
         id if cut_off.contains(&id) => Err(SourceError::Shallow),
-        id => Ok(vec![id]),
+        // What led up to the old position was captured, whatever became of that commit.
+        id => Ok([vec![id], tips].concat()),
     }
 }
 

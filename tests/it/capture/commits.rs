@@ -234,3 +234,33 @@ fn since_warns_of_the_commits_that_it_passes_over() {
     let warned = repo.almanac(&declining(), &["capture", "--since", "HEAD~1"]).succeeded();
     assert_eq!(times_sent(&[sent_on_advice(&repo, &warned, "2 commits")]).iter().sum::<usize>(), 2);
 }
+
+#[test]
+fn a_squash_merge_brings_a_warning_of_the_commits_passed_over() {
+    let repo = with_wiki();
+    repo.git(&["switch", "-qc", "side"]);
+    repo.commit("ON-THE-SIDE");
+    sent_by(&repo, &[]);
+    repo.commit("Update the wiki");
+    repo.git(&["switch", "-q", "main"]);
+    change(&repo, "ONE");
+    change(&repo, "TWO");
+    repo.git(&["merge", "-q", "--squash", "side"]);
+    repo.commit("Squashed");
+    assert_eq!(repo.almanac(&declining(), &["capture", "--quiet"]).succeeded().stderr, "");
+    let warned = repo.almanac(&declining(), &["capture"]).succeeded();
+    assert!(sent_on_advice(&repo, &warned, "2 commits").contains("ONE"));
+    assert_eq!(repo.almanac(&declining(), &["capture"]).succeeded().stderr, "");
+}
+
+#[test]
+fn an_amend_sends_only_the_amended_commit() {
+    let repo = with_wiki();
+    change(&repo, "ONE");
+    change(&repo, "TWO");
+    sent_by(&repo, &[]);
+    repo.git(&["commit", "-q", "--amend", "-m", "AMENDED"]);
+    let sent = sent_by(&repo, &[]).concat();
+    assert!(sent.contains("AMENDED") && !sent.contains("ONE"), "{sent}");
+    assert_eq!(repo.read(POSITION), repo.git(&["rev-parse", "HEAD"]));
+}
