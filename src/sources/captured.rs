@@ -1,4 +1,6 @@
-//! What this machine has captured: a file of digests that only grows, shared by a repository's worktrees.
+//! What this machine has captured: files of digests that only grow.
+//!
+//! Each checkout writes its own and reads them all. A linked worktree's file goes when it is removed, as its pages may.
 
 use std::collections::HashSet;
 use std::io::{self, Write};
@@ -10,6 +12,10 @@ use sha2::{Digest, Sha256};
 use super::SourceError;
 use crate::workspace::git::Git;
 use crate::workspace::{home, text};
+
+/// The options that ask git for the repository's folder, and for this checkout's.
+pub(super) const COMMON: &str = "--git-common-dir";
+const OWN: &str = "--git-dir";
 
 /// A digest that stands for something done. It says nothing of the content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -51,20 +57,21 @@ impl TryFrom<String> for Mark {
 #[derive(Clone, Default)]
 pub struct Captured {
     marks: HashSet<Mark>,
+    /// Whether some come from a linked worktree, and so may not last.
+    pub is_provisional: bool,
 }
 
 impl Captured {
     pub fn load(root: &Path) -> Result<Self, SourceError> {
-        let path = file_for(root)?;
-        match std::fs::read(&path) {
-            Ok(bytes) => Ok(Self::parse(&text::decode(&bytes))),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
-            Err(error) => Err(SourceError::Read(path, error)),
+        let main = file_for(root, COMMON)?;
+        let mut captured = Self { marks: read(&main)?, is_provisional: false };
+        let (Some(git_folder), Some(name)) = (main.ancestors().nth(2), main.file_name()) else { return Ok(captured) };
+        for worktree in git_folder.join("worktrees").read_dir().into_iter().flatten().flatten() {
+            let marks = read(&worktree.path().join("almanac").join(name)).unwrap_or_default();
+            captured.is_provisional |= !marks.is_empty();
+            captured.assume(marks);
         }
-    }
-
-    fn parse(lines: &str) -> Self {
-        Self { marks: lines.lines().filter_map(|line| Mark::try_from(line.to_owned()).ok()).collect() }
+        Ok(captured)
     }
 
     pub fn contains(&self, mark: Mark) -> bool {
@@ -80,7 +87,7 @@ impl Captured {
         if marks.is_empty() {
             return Ok(());
         }
-        let path = file_for(root)?;
+        let path = file_for(root, OWN)?;
         // Each batch opens a new line, so a torn one before it costs only its own last mark.
         let lines: String = marks.iter().map(|mark| format!("\n{}", String::from(*mark))).collect();
         let append = || {
@@ -91,10 +98,18 @@ impl Captured {
     }
 }
 
+fn read(path: &Path) -> Result<HashSet<Mark>, SourceError> {
+    match std::fs::read(path) {
+        Ok(bytes) => Ok(text::decode(&bytes).lines().filter_map(|line| Mark::try_from(line.to_owned()).ok()).collect()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(HashSet::new()),
+        Err(error) => Err(SourceError::Read(path.to_owned(), error)),
+    }
+}
+
 /// In git's own folder, which no commit can write to; without git, among the user's files.
-pub(super) fn file_for(root: &Path) -> Result<PathBuf, SourceError> {
+pub(super) fn file_for(root: &Path, git_folder: &str) -> Result<PathBuf, SourceError> {
     let name = |key: &str| format!("captured-{}", &text::digest(key.as_bytes())[..12]);
-    match Git::new(root).text(["rev-parse", "--git-common-dir", "--show-prefix"]) {
+    match Git::new(root).text(["rev-parse", git_folder, "--show-prefix"]) {
         Ok(answer) => {
             let (folder, prefix) = answer.split_once('\n').unwrap_or((&answer, ""));
             Ok(root.join(folder).join("almanac").join(name(prefix)))

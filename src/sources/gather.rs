@@ -83,6 +83,8 @@ impl<'a> Gatherer<'a> {
         }
         let name = discover::id_of(&path).unwrap_or(&file_name).to_owned();
         let Some(source) = transcript.condense(name, &self.captured, &self.places) else {
+            // The state would outlast the marks that it rests on.
+            let state = state.filter(|_| !self.captured.is_provisional);
             self.spent.extend(state.filter(|state| !self.captured.contains(*state)));
             return Ok(None);
         };

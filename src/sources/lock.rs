@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{SourceError, captured};
 
-/// It lies beside the record of what was captured, and so covers every worktree.
+/// It lies in the folder that the worktrees share, and so covers them all.
 pub struct WikiLock {
     file: File,
     path: PathBuf,
@@ -14,7 +14,7 @@ pub struct WikiLock {
 impl WikiLock {
     /// Opens the lock without taking it.
     pub fn open(root: &Path) -> Result<Self, SourceError> {
-        let path = captured::file_for(root)?.with_extension("lock");
+        let path = captured::file_for(root, captured::COMMON)?.with_extension("lock");
         match std::fs::create_dir_all(path.parent().unwrap_or(root)).and_then(|()| File::create(&path)) {
             Ok(file) => Ok(Self { file, path }),
             Err(error) => Err(SourceError::Write(path, error)),

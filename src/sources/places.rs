@@ -11,6 +11,8 @@ use crate::workspace::git::Git;
 pub struct Places {
     /// The wiki's root in each worktree, the longest path first.
     roots: Vec<PathBuf>,
+    /// The root, if it is in a linked worktree. That may be thrown away, so it takes no other checkout's sessions.
+    linked_root: Option<PathBuf>,
     /// Where a session began, relative to its root.
     session_folder: PathBuf,
     /// The same folder as the session wrote it, which tells whose home it is in.
@@ -26,14 +28,21 @@ impl Places {
         let others = others.map(|top| Path::new(top).join(&prefix).components().collect());
         let mut roots: Vec<PathBuf> = others.chain([root.to_owned()]).collect();
         roots.sort_by_key(|root| std::cmp::Reverse(root.as_os_str().len()));
-        Self { roots, session_folder: PathBuf::new(), cwd: PathBuf::new() }
+        let is_linked = git.text(["rev-parse", "--git-dir"]).is_ok_and(|own| root.join(own).join("commondir").exists());
+        Self {
+            roots,
+            linked_root: is_linked.then(|| root.to_owned()),
+            session_folder: PathBuf::new(),
+            cwd: PathBuf::new(),
+        }
     }
 
     /// Whether work in `folder` is this wiki's, and not that of a wiki nested inside it.
     pub fn holds(&self, folder: &Path) -> bool {
         let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
         let is_root = |folder: &Path| self.roots.iter().any(|root| root == folder);
-        folder.ancestors().find(|folder| is_root(folder) || folder.join(".almanac").is_dir()).is_some_and(is_root)
+        let nearest = folder.ancestors().find(|folder| is_root(folder) || folder.join(".almanac").is_dir());
+        nearest.is_some_and(|nearest| self.linked_root.as_ref().map_or(is_root(nearest), |own| own == nearest))
     }
 
     /// A session from another machine or checkout is taken to have begun at the root.
@@ -110,7 +119,12 @@ mod tests {
 
     #[test]
     fn only_whole_folders_at_the_start_of_a_path_are_rewritten() {
-        let places = Places { roots: vec!["/app".into()], session_folder: PathBuf::new(), cwd: PathBuf::new() };
+        let places = Places {
+            roots: vec!["/app".into()],
+            linked_root: None,
+            session_folder: PathBuf::new(),
+            cwd: PathBuf::new(),
+        };
         assert_eq!(
             places.shorten("cd /app && cat /app/a.rs src/app/b.rs /apple /app.old /Users/kim/.zshrc x.io/home/page"),
             "cd . && cat a.rs src/app/b.rs /apple /app.old ~/.zshrc x.io/home/page"

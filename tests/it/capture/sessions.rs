@@ -171,3 +171,22 @@ fn the_transcript_tool_withholds_what_a_read_rule_or_the_ignore_file_hides() {
     repo.almanac(&api, &["capture", "s.jsonl"]).succeeded();
     assert!(api.request(1).contains("SHOWN") && !api.request(1).contains("HIDDEN"));
 }
+
+#[test]
+fn a_linked_worktree_takes_only_its_own_sessions_and_gives_them_back_when_removed() {
+    let (repo, api) = (with_wiki(), declining());
+    let tree = repo.path(".claude/worktrees/x");
+    repo.git(&["worktree", "add", "-q", tree.to_str().unwrap()]);
+    save_session(&repo, "main", &["IN-MAIN"]);
+    let (path, lines) = (repo.home.join(".claude/projects/x/x.jsonl"), session(&tree, &["IN-WORKTREE"]));
+    repo.put(&path, &lines);
+
+    Output::of(repo.online(&api, &["capture"]).current_dir(&tree)).succeeded();
+
+    assert!(api.request(0).contains("IN-WORKTREE") && !api.request(0).contains("IN-MAIN"));
+    repo.put(&path, lines + "\n");
+    let sent = sent_by(&repo, &[]).concat();
+    assert!(sent.contains("IN-MAIN") && !sent.contains("IN-WORKTREE"), "{sent}");
+    repo.git(&["worktree", "remove", "--force", tree.to_str().unwrap()]);
+    assert!(sent_by(&repo, &[]).concat().contains("IN-WORKTREE"));
+}
