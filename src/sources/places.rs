@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use crate::wiki;
 use crate::workspace::git::Git;
 
 #[derive(Clone)]
@@ -37,11 +38,12 @@ impl Places {
         }
     }
 
-    /// Whether work in `folder` is this wiki's, and not that of a wiki nested inside it.
+    /// Whether work in `folder` is this wiki's, and not that of a wiki or repository nested inside it.
     pub fn holds(&self, folder: &Path) -> bool {
         let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
         let is_root = |folder: &Path| self.roots.iter().any(|root| root == folder);
-        let nearest = folder.ancestors().find(|folder| is_root(folder) || folder.join(".almanac").is_dir());
+        let nearest =
+            folder.ancestors().find(|folder| is_root(folder) || wiki::is_root(folder) || folder.join(".git").exists());
         nearest.is_some_and(|nearest| self.linked_root.as_ref().map_or(is_root(nearest), |own| own == nearest))
     }
 

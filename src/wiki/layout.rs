@@ -13,16 +13,20 @@ pub enum Layout {
 
 /// The nearest folder, from `start` upwards, that holds a wiki. `~/.almanac` is global state, not a wiki.
 pub fn find_root(start: &Path) -> Option<PathBuf> {
-    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-    let holds_wiki = |folder: &&Path| {
-        // Any run leaves logs in `.almanac/`, and they must not widen a later run beneath it.
-        let holds = |name: &&str| folder.join(".almanac").join(name).exists();
-        let own_state = folder.join(".almanac").is_dir()
-            && (*folder == start || ["pages", "README.md", "topics.yaml", "config.toml", "agents"].iter().any(holds))
-            && (folder.canonicalize().ok() != home || folder.join(".almanac/pages").is_dir());
-        own_state || has_tree(folder)
-    };
-    start.ancestors().find(holds_wiki).map(Path::to_owned)
+    let is_found = |folder: &&Path| is_root(folder) || (*folder == start && has_own_state(folder));
+    start.ancestors().find(is_found).map(Path::to_owned)
+}
+
+/// Whether `folder` has a wiki or settings. Any run leaves logs in `.almanac/`, and they must not widen a later run.
+pub fn is_root(folder: &Path) -> bool {
+    let holds = |name: &&str| folder.join(".almanac").join(name).exists();
+    has_own_state(folder) && ["pages", "README.md", "topics.yaml", "config.toml", "agents"].iter().any(holds)
+        || has_tree(folder)
+}
+
+fn has_own_state(folder: &Path) -> bool {
+    let home = || std::env::home_dir().and_then(|home| home.canonicalize().ok());
+    folder.join(".almanac").is_dir() && (folder.canonicalize().ok() != home() || folder.join(".almanac/pages").is_dir())
 }
 
 fn has_tree(root: &Path) -> bool {

@@ -28,7 +28,7 @@ pub use edit::Changes;
 pub use file_ref::FileRef;
 pub use frontmatter::Frontmatter;
 pub use history::History;
-pub use layout::{Layout, find_root, slugify};
+pub use layout::{Layout, find_root, is_root, slugify};
 pub use page::Page;
 pub use search::{Hit, Query};
 pub use topics::{Topic, Topics};

@@ -190,3 +190,20 @@ fn a_linked_worktree_takes_only_its_own_sessions_and_gives_them_back_when_remove
     repo.git(&["worktree", "remove", "--force", tree.to_str().unwrap()]);
     assert!(sent_by(&repo, &[]).concat().contains("IN-WORKTREE"));
 }
+
+#[test]
+fn a_nested_wiki_or_repository_keeps_its_sessions_and_a_folder_of_logs_does_not() {
+    let repo = with_wiki();
+    for path in ["tree/almanac/README.md", "tree/almanac/topics.yaml", "logs/.almanac/.capture-x.log"] {
+        repo.put(path, "");
+    }
+    repo.git(&["init", "-q", "clone"]);
+    repo.git(&["worktree", "add", "-q", "linked"]);
+    let folders = ["tree", "clone", "logs", "linked"];
+    for name in folders {
+        let lines = session(&repo.path(name), &[format!("IN-{name}")]);
+        repo.put(repo.home.join(format!(".claude/projects/any/{name}.jsonl")), lines);
+    }
+    let sent = sent_by(&repo, &[]).concat();
+    assert_eq!(folders.map(|name| sent.contains(&format!("IN-{name}"))), [false, false, true, true]);
+}
