@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::{hook, print};
-use crate::api::{Client, Credential, Endpoint};
+use crate::api::{Client, Credential, Endpoint, Model};
 use crate::jobs::launch::{Defaults, LaunchError, Options, Settings, workspace_at};
 use crate::wiki::Wiki;
 use crate::workspace::git::{Git, GitError};
@@ -57,18 +57,24 @@ pub fn run() -> anyhow::Result<ExitCode> {
 }
 
 fn config(settings: &Result<Settings, String>) -> Finding {
-    match settings {
-        Err(error) => Problem(error.clone(), "correct that setting".into()),
-        Ok(settings) if !settings.warnings.is_empty() => {
-            Note(settings.warnings.join(". "), "take it out of that file".into())
+    let settings = match settings {
+        Ok(settings) => settings,
+        Err(error) => return Problem(error.clone(), "correct that setting".into()),
+    };
+    let Settings { model, reviewer_model, fallback_model, limits, warnings, .. } = settings;
+    // The hook always sets a cap, so it needs a price even for the user's own choice of model.
+    let needs_prices = settings.needs_prices || matches!(hook::installed_command(), Ok(Some(_)));
+    let mut unpriced = [model, reviewer_model].into_iter().chain(fallback_model).filter(|model| !model.is_priced());
+    let fix = |id| format!("check the name, or give its prices under [models.\"{id}\"] in config.toml");
+    match unpriced.find(|other| needs_prices || other.id != model.id) {
+        Some(Model { id, .. }) => {
+            Problem(format!("{id} has no known price, so a capped capture cannot start"), fix(id))
         }
-        Ok(Settings { model, .. }) if !model.is_priced() => Note(
-            format!("{} has no known price, so no dollar cap can hold", model.id),
-            format!("check the name, or give its prices under [models.\"{}\"] in config.toml", model.id),
-        ),
-        Ok(Settings { model, limits, .. }) => {
-            Fine(format!("{}; wiki jobs stop at {:.2}", model.id, limits.dollars.unwrap_or_default()))
+        None if !warnings.is_empty() => Note(warnings.join(". "), "take it out of that file".into()),
+        None if !model.is_priced() => {
+            Note(format!("{} has no known price, so no dollar cap can hold", model.id), fix(&model.id))
         }
+        None => Fine(format!("{}; wiki jobs stop at {:.2}", model.id, limits.dollars.unwrap_or_default())),
     }
 }
 

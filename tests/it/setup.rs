@@ -46,6 +46,21 @@ fn doctor_gives_a_fix_for_each_problem() {
 }
 
 #[test]
+fn doctor_fails_an_unpriced_model_only_if_it_stops_a_capture() {
+    let (repo, api) = (Repo::new(), FakeApi::script([]));
+    let mark = || finding(&repo.almanac(&api, &["doctor"]), "config").0;
+    for setting in ["model = 'claude-new-9'", "reviewer_model = 'claude-new-9'\nmax_retries = 1"] {
+        repo.put(".almanac/config.toml", setting);
+        assert_eq!(mark(), "FAIL");
+    }
+    repo.put(".almanac/config.toml", "");
+    repo.put(repo.home.join(".config/almanac/config.toml"), "model = 'claude-new-9'");
+    assert_eq!(mark(), "note");
+    repo.offline(&["hook", "install"]).succeeded();
+    assert_eq!(mark(), "FAIL");
+}
+
+#[test]
 fn help_leads_with_the_main_job_and_has_examples() {
     let help = Repo::new().offline(&["--help"]).succeeded().stdout;
     let commands: Vec<&str> = help

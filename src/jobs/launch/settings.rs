@@ -42,7 +42,7 @@ pub struct Settings {
     pub base_url: String,
     pub warnings: Vec<String>,
     /// Whether an unpriced model is refused, since it would slip the dollar cap without the user's knowing.
-    pub(super) needs_prices: bool,
+    pub needs_prices: bool,
     idle_timeout: Duration,
     max_retries: u32,
 }
