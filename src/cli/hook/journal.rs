@@ -1,5 +1,6 @@
 //! The captures that the hook started: one small file each, in the user's state folder.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
 use crate::api::Money;
+use crate::sources::{Captured, Mark};
 use crate::workspace::home;
 
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -31,6 +33,14 @@ pub struct Entry {
     /// Until it ends, the most it may spend, so one that is killed still counts.
     pub cost: Money,
     pub outcome: String,
+}
+
+impl Entry {
+    /// Whether its transcript is still there and no capture has finished it.
+    fn is_uncaptured(&self) -> bool {
+        let is_missing = |state| !Captured::load(&self.root).is_ok_and(|captured| captured.contains(state));
+        Mark::of_state(&self.transcript).is_some_and(is_missing)
+    }
 }
 
 pub struct Journal {
@@ -56,6 +66,23 @@ impl Journal {
 
     pub fn latest(&self) -> Option<Entry> {
         self.entries().map(|(_, entry)| entry).max_by_key(|entry| entry.time)
+    }
+
+    /// The sessions whose last capture failed, was skipped or was killed, and that are still uncaptured. Newest first.
+    pub fn left_behind(&self) -> Vec<Entry> {
+        let was_busy = self.is_busy();
+        let mut entries: Vec<_> = self.entries().map(|(_, entry)| entry).collect();
+        entries.sort_by_key(|entry| std::cmp::Reverse(entry.time));
+        let mut seen = HashSet::new();
+        entries.retain(|entry| {
+            let fell_short = match entry.stage {
+                Stage::Waiting => false,
+                Stage::Running => !was_busy && !self.is_busy(),
+                Stage::Ended => !entry.outcome.lines().last().is_some_and(|line| line.starts_with("[done]")),
+            };
+            seen.insert(entry.transcript.clone()) && fell_short && entry.is_uncaptured()
+        });
+        entries
     }
 
     pub fn spent_today(&self) -> Money {

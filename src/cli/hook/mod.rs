@@ -113,6 +113,10 @@ fn status() -> Result<()> {
     // Asked first, so that a capture that ends meanwhile is not taken for one that died.
     let (was_busy, latest) = (journal.is_busy(), journal.latest());
     print::out(&format!("spent today: {} of {:.2}", journal.spent_today(), run::daily_cap()?));
+    for entry in journal.left_behind() {
+        let reason = entry.outcome.lines().find(|line| !line.starts_with("warning:")).unwrap_or("killed");
+        print::out(&format!("uncaptured: {} in {}\n  {reason}", entry.transcript.display(), entry.root.display()));
+    }
     let Some(last) = latest else {
         print::out("last capture: none yet");
         return Ok(());

@@ -133,3 +133,18 @@ fn status_tells_of_a_capture_that_failed_or_was_killed() {
     let status = settled_status(&repo);
     assert!(status.contains("ANTHROPIC_API_KEY is required") && status.contains("spent today: $0.000"), "{status}");
 }
+
+#[test]
+fn status_lists_a_failed_capture_until_its_session_is_captured() {
+    let (repo, failing, declining) = (with_wiki(), failing(), declining());
+    fire(repo.online(&failing, &["hook", "run"]), &repo.root, &save_session(&repo, "lost", &["ONE"]));
+    settled_status(&repo);
+    fire(repo.online(&declining, &["hook", "run"]), &repo.root, &save_session(&repo, "kept", &["TWO"]));
+    let status = settled_status(&repo);
+    assert!(
+        status.contains("lost.jsonl") && status.contains("\n  error: ") && !status.contains("kept.jsonl"),
+        "{status}"
+    );
+    sent_by(&repo, &[]);
+    assert!(!settled_status(&repo).contains("uncaptured"));
+}
