@@ -82,6 +82,13 @@ impl Run {
         self.thread().converse().await
     }
 
+    /// For a job that succeeds although its agent was told to wrap up.
+    pub fn warn_if_hurried(&self) -> Result<(), Stop> {
+        const HURRIED: &str = "the agent was told to wrap up near a limit, so it may have left work undone";
+        let was_hurried = self.runtime.session().state.main.told_to_wrap_up;
+        self.runtime.record(was_hurried.then(|| Event::notice(Level::Warning, HURRIED)))
+    }
+
     /// A request with the agent's model, prompt, tools and schema, for [`Runtime::request`].
     pub fn request(&self, messages: Vec<Message>) -> Request {
         self.thread().request(messages)

@@ -275,11 +275,7 @@ impl Thread<'_> {
 
 /// What the subagent of call `id` had said before it stopped, as a sentence to append, or nothing.
 pub(super) fn partial_report(runtime: &Runtime, id: &str) -> String {
-    let session = runtime.session();
-    let messages = session.state.subagents.get(id).map_or(&[][..], |conversation| &conversation.messages);
-    let replies = messages.iter().filter(|message| message.role == crate::api::Role::Assistant);
-    let blocks = replies.flat_map(|message| message.content.iter()).map(|block| block.value());
-    let said: Vec<String> = blocks.filter_map(|block| Some(block.get("text")?.as_str()?.to_owned())).collect();
+    let said = runtime.session().state.subagents.get(id).map(Conversation::spoken).unwrap_or_default();
     match said.is_empty() {
         true => String::new(),
         false => format!("\nThe subagent had said:\n{}", abridge(&said.join("\n"), PARTIAL_REPORT_BYTES)),

@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::keeper::{self, INDEX_BYTES};
 use super::launch::{Defaults, Job, Launch, LaunchError};
+use crate::agent::Run;
 use crate::api::text_block;
-use crate::session::{Receipt, Report, Stop};
+use crate::session::{Event, Level, Receipt, Report, Stop};
 use crate::sources::{Survey, is_untouched_starter, start_commit_position};
-use crate::wiki::Wiki;
+use crate::wiki::{Page, Wiki};
 use crate::workspace::text::count;
 
 const PROMPT: &str = include_str!("../../prompts/bootstrap.md");
@@ -35,12 +36,21 @@ impl Job for Bootstrap {
         if std::env::home_dir().is_some_and(|home| home == launch.workspace.root()) {
             return Err(LaunchError::failed("this is your home folder; run `almanac bootstrap` in a repository"));
         }
-        let _turn = keeper::take_turn(&launch).await?.map_err(LaunchError::failed)?;
+        let turn = keeper::take_turn(&launch).await?;
         let wiki = Wiki::open(&launch.workspace);
+        let _lock = match turn {
+            Ok(lock) => lock,
+            Err(stop) if self.offline => return Err(LaunchError::failed(stop)),
+            Err(stop) => {
+                let agent = keeper::writer(&launch, &wiki, Self::NAME, PROMPT)?;
+                return Ok(keeper::finish(&launch.open(agent)?, Err(stop)));
+            }
+        };
         let written = written_pages(&wiki);
         if written > 0 && !self.force && !launch.has_task() {
             return Err(LaunchError::Failed(format!(
-                "the wiki already has {}. `almanac capture` adds to it; --force bootstraps over it",
+                "the wiki already has {}. `almanac capture` adds to it; `almanac bootstrap --continue` finishes a \
+                 bootstrap that was cut short; --force starts another, which keeps the pages",
                 count(written, "page")
             )));
         }
@@ -61,19 +71,37 @@ impl Job for Bootstrap {
                 run.begin(vec![text_block(task)], [])?;
             }
             let report = keeper::converse(&run, follow_up).await?;
-            match written_pages(&Wiki::open(&run.runtime.services.workspace)) {
-                0 => Err(Stop::failed(
+            let wiki = Wiki::open(&run.runtime.services.workspace);
+            if written_pages(&wiki) == 0 {
+                return Err(Stop::failed(
                     "the agent ended without writing a page; resume with a follow-up that says what to cover",
-                )),
-                _ => Ok(report),
+                ));
             }
+            remove_starters(&run, &wiki)?;
+            run.warn_if_hurried()?;
+            Ok(report)
         };
         Ok(keeper::finish(&run, outcome.await))
     }
 }
 
 fn written_pages(wiki: &Wiki) -> usize {
-    wiki.pages().iter().filter(|page| wiki.is_page(&page.path) && !is_untouched_starter(&page.text)).count()
+    wiki.pages().iter().filter(|page| !wiki.is_readme(page) && !is_untouched_starter(&page.text)).count()
+}
+
+/// Removes the untouched starter pages that no page which stays links to.
+fn remove_starters(run: &Run, wiki: &Wiki) -> Result<(), Stop> {
+    let mut going: Vec<&Page> = wiki.pages().iter().filter(|page| is_untouched_starter(&page.text)).collect();
+    let is_wanted = |page: &Page, going: &[&Page]| {
+        wiki.backlinks(page).iter().any(|from| going.iter().all(|other| other.slug != from.slug))
+    };
+    while let Some(index) = going.iter().position(|page| is_wanted(page, &going)) {
+        going.remove(index);
+    }
+    going.iter().try_for_each(|Page { path, .. }| {
+        run.runtime.record([Event::notice(Level::Info, format!("removing the starter page {path}"))])?;
+        keeper::rewrite(run, path, || std::fs::remove_file(wiki.root().join(path)))
+    })
 }
 
 fn survey(launch: &Launch) -> Result<Survey, LaunchError> {
@@ -85,8 +113,12 @@ fn first_message(launch: &Launch, wiki: &Wiki) -> Result<String, LaunchError> {
     let survey = survey(launch)?.render();
     let existing = match (wiki.pages().len(), written_pages(wiki)) {
         (0, _) => return Ok(format!("<survey>\n{survey}</survey>\n\nThe wiki is empty. Write its first pages.")),
-        (_, 0) => "A program made these starter pages from the survey. Rewrite any whose subject you cover",
-        _ => "These pages exist. Keep what is true in them, and add what is missing",
+        (_, 0) => {
+            "A program made these starter pages from the survey. Rewrite any whose subject you cover; the others are removed unless you link to them"
+        }
+        _ => {
+            "These pages exist. Keep what is true in them, check all of a [drifted] one if you edit it, and add what is missing"
+        }
     };
     let index = wiki.index(&[], INDEX_BYTES);
     Ok(format!("<survey>\n{survey}</survey>\n\n{existing}, in {}/:\n{index}", wiki.pages_folder()))

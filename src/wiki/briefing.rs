@@ -51,7 +51,7 @@ impl Wiki {
     }
 
     /// A line for each live page within `max_bytes`, those that cite the most of `touched_files` first.
-    /// The last line names the topics in use.
+    /// Drifted pages are marked, since an edit would clear their drift. The last line names the topics in use.
     pub fn index(&self, touched_files: &[String], max_bytes: usize) -> String {
         let mut topics: Vec<_> = self.pages_by_topic().into_iter().collect();
         topics.sort_by_key(|(_, pages)| Reverse(pages.len()));
@@ -66,7 +66,9 @@ impl Wiki {
         let live = self.pages.iter().filter(|page| !page.is_archived());
         let mut pages: Vec<_> = live.map(|page| (page, self.cited_among(page, touched_files))).collect();
         pages.sort_by_key(|(_, cited)| Reverse(cited.len()));
-        let names: Vec<_> = pages.iter().map(|(page, _)| self.index_name(page)).collect();
+        let drift = self.drift(&self.pages.iter().collect::<Vec<_>>());
+        let mark = |page| if drift.findings(page).is_empty() { "" } else { " [drifted]" };
+        let names: Vec<_> = pages.iter().map(|(page, _)| self.index_name(page) + mark(page)).collect();
         let footer = |left: usize| format!("({} more; search the wiki to find them)\n", text::count(left, "page"));
         let room = max_bytes.saturating_sub(footer(pages.len()).len());
         let mut names_to_come: usize = names.iter().map(|name| name.len() + 1).sum();

@@ -34,7 +34,7 @@ impl Wiki {
         if let Some(problem) = page.header_problem() {
             return vec![format!("{problem}; quote values that hold `: `")];
         }
-        if page.path == self.layout.readme() {
+        if self.is_readme(page) {
             return Vec::new();
         }
         if frontmatter::split(&page.text).is_none() {

@@ -23,7 +23,7 @@ mod words;
 use std::collections::BTreeMap;
 use std::io;
 
-pub use drift::PageDrift;
+pub use drift::{PageDrift, PendingMoves};
 pub use edit::Changes;
 pub use file_ref::FileRef;
 pub use frontmatter::Frontmatter;
@@ -174,6 +174,11 @@ impl Wiki {
     /// Whether a file at `path`, from the root, is or would be a page.
     pub fn is_page(&self, path: &str) -> bool {
         self.layout.slug_of(path).is_some()
+    }
+
+    /// In a tree the wiki's README is a page too.
+    pub fn is_readme(&self, page: &Page) -> bool {
+        page.path == self.layout.readme()
     }
 
     /// Whether the cited file or folder is in the repository.

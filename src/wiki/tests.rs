@@ -94,7 +94,9 @@ fn a_confirmed_page_is_renumbered_and_rests_until_its_code_changes_again() {
     let folder = Folder::with_page("[[src/a.rs#L10-L11]] [[src/a.rs#L20]]");
     let confirm = || {
         let wiki = folder.wiki();
-        wiki.confirm(&wiki.drifted_pages()[0]).unwrap();
+        let moves = wiki.pending_moves(&wiki.drifted_pages()[0]).unwrap_or_default();
+        wiki.make_moves(wiki.page(PAGE).unwrap(), &moves).unwrap();
+        folder.wiki().confirm(PAGE).unwrap();
         assert!(folder.wiki().drifted_pages().is_empty());
     };
     folder.edit("src/a.rs", "line 10;", "ten;\nand a half;");

@@ -147,3 +147,39 @@ fn the_first_request_leaves_out_what_a_read_rule_hides() {
     let first = api.request(0);
     assert!(first.contains("rusqlite") && !first.contains("HIDDEN") && !first.contains("Keeps accounts"));
 }
+
+#[test]
+fn starter_pages_go_unless_a_written_page_leads_to_them() {
+    for (body, left) in [
+        ("A fact.", "posting"),
+        ("See [[dependencies]].", "dependencies posting"),
+        ("See [[repository-layout]].", "dependencies posting repository-layout"),
+    ] {
+        let repo = project();
+        repo.offline(&["bootstrap", "--offline"]).succeeded();
+        repo.commit("Starters");
+        repo.put("src/more.rs", "fn more() {}\n");
+        repo.almanac(&FakeApi::script([says("Still true.")]), &["refresh"]).succeeded();
+        let output = repo.almanac(&FakeApi::script([writes_page(body), says("ok")]), &["bootstrap", "-q"]).succeeded();
+        let listed = repo.offline(&["search"]).succeeded();
+        let mut slugs = listed.lines();
+        slugs.sort_unstable();
+        assert_eq!(slugs.join(" "), left);
+        assert!(output.stdout.starts_with("[done] 1 page,"), "{output:?}");
+    }
+}
+
+#[test]
+fn a_tree_with_only_its_readme_needs_no_force() {
+    let repo = project();
+    repo.put("almanac/README.md", "# Wiki\n\nOur conventions.\n");
+    repo.put("almanac/topics.yaml", "topics: []\n");
+    let output = repo.almanac(&FakeApi::script([says("Nothing to say.")]), &["bootstrap"]).exited(1);
+    assert!(output.stderr.contains("without writing a page"), "{output:?}");
+}
+
+#[test]
+fn a_bootstrap_that_was_told_to_wrap_up_says_so() {
+    let api = FakeApi::script([writes_page("A fact."), says("ok")]);
+    assert!(project().almanac(&api, &["bootstrap", "--max-turns", "3"]).succeeded().stderr.contains("wrap up"));
+}

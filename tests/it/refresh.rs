@@ -193,3 +193,62 @@ fn lines_that_moved_to_where_drifted_ones_were_do_not_hide_them() {
     repo.almanac(&FakeApi::script([says("Still true.")]), &["refresh"]).succeeded();
     assert!(repo.read(path_of("page")).contains("[[src/a.rs#L11]] [[src/a.rs#L21]] [[src/a.rs#L31]]"));
 }
+
+#[test]
+fn a_capture_is_told_of_drift_and_only_the_pages_that_it_edits_are_renumbered() {
+    let moved = "Old. [[src/a.rs#L1]] [[src/a.rs#L3]]";
+    let repo = wiki(&[("edited", moved), ("other", moved), ("stale", "[[src/a.rs#L11]]")]);
+    repo.put("src/a.rs", "// header\n".repeat(2) + &source(&[11]));
+    repo.commit("Change");
+    repo.put("notes.md", "A decision.");
+    let reads = calls("Read", json!({"file_path": path_of("edited")}));
+    let api = FakeApi::script([reads, edits("edited", "Old", "New"), says("Done."), says("Nothing more.")]);
+    assert!(repo.almanac(&api, &["capture", "notes.md", "-q"]).succeeded().stdout.starts_with("[done] 1 page,"));
+    let index = api.request(0).last_text();
+    assert!(index.contains("- stale.md [drifted]: ") && index.contains("- other.md: "), "{index}");
+    repo.almanac(&api, &["--continue", "Anything else?"]).succeeded();
+    assert!(repo.read(path_of("edited")).contains("New. [[src/a.rs#L3]] [[src/a.rs#L5]]"));
+    assert_eq!(repo.git(&["diff", "--name-only"]).trim(), path_of("edited"));
+}
+
+#[test]
+fn an_unchecked_page_stays_drifted_after_a_round_of_the_closing_check() {
+    let repo = wiki(&[("hard", "[[src/a.rs]]"), ("easy", "Old. [[src/a.rs]]")]);
+    repo.put("src/a.rs", source(&[11]));
+    let (breaks, mends) = (edits("easy", "Old", "[[nowhere]]"), edits("easy", "[[nowhere]]", "New"));
+    let api = FakeApi::script([breaks, says("UNCHECKED: hard"), mends, says("Mended the link.")]);
+    repo.almanac(&api, &["refresh"]).succeeded();
+    assert_eq!(drifted(&repo), ["hard"]);
+}
+
+#[test]
+fn a_question_about_an_unfinished_refresh_confirms_nothing() {
+    let repo = wiki(&[("page", "See [[src/a.rs]].")]);
+    repo.put("src/a.rs", source(&[11]));
+    let api = FakeApi::script([Reply::error(402, "billing_error"), says("Nothing yet."), says("Still true.")]);
+    repo.almanac(&api, &["refresh"]).exited(1);
+    let answered = repo.almanac(&api, &["--continue", "What did you find?"]).succeeded();
+    assert!(answered.stdout.contains("Nothing yet.") && answered.stderr.contains("refresh is still unfinished"));
+    assert_eq!(drifted(&repo), ["page"]);
+    repo.almanac(&api, &["--continue"]).succeeded();
+    assert_eq!((drifted(&repo), api.requests().len()), (vec![], 3));
+}
+
+#[test]
+fn a_page_left_citing_deleted_lines_is_not_confirmed() {
+    let repo = wiki(&[("page", "See [[src/a.rs#L11]].")]);
+    repo.put("src/a.rs", source(&[]).replace("fn step_11() {}\n", ""));
+    let output = repo.almanac(&FakeApi::script([says("Still true.")]), &["refresh"]).succeeded();
+    assert!(output.stderr.contains("src/a.rs#L11, which was deleted"), "{output:?}");
+    assert_eq!(drifted(&repo), ["page"]);
+}
+
+#[test]
+fn a_run_that_stops_names_the_pages_that_only_its_resume_can_finish() {
+    let repo = wiki(&[("begun", "Old. [[src/a.rs]]"), ("waiting", "[[src/a.rs]]")]);
+    repo.put("src/a.rs", source(&[11]));
+    let api = FakeApi::script([edits("begun", "Old", "New"), Reply::error(402, "billing_error")]);
+    let output = repo.almanac(&api, &["refresh", "--session-id", "s"]).exited(1);
+    assert!(output.stderr.contains("begun.md was edited, which clears its drift; only `almanac --resume s`"));
+    assert!(!output.stderr.contains("waiting.md"));
+}

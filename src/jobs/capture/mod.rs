@@ -1,6 +1,5 @@
 //! `capture`: a writer and its reviewer fold new material into the wiki, one part at a time, each in a fresh context.
 
-mod aside;
 mod dry_run;
 mod fetch;
 mod plan;
@@ -12,7 +11,7 @@ use serde_json::json;
 
 use self::fetch::Transcripts;
 use self::plan::Plan;
-use super::keeper;
+use super::keeper::{self, aside};
 use super::launch::{Defaults, Grant, Job, Launch, LaunchError};
 use crate::agent::Run;
 use crate::api::text_block;
@@ -80,7 +79,7 @@ impl Job for Capture {
     }
 
     fn is_finished(state: &State) -> bool {
-        state.receipt.as_ref().is_some_and(|receipt| !receipt.is_error) && !aside::is_set_aside(state)
+        aside::is_finished(state)
     }
 
     async fn run(self, mut launch: Launch) -> Result<Receipt, LaunchError> {

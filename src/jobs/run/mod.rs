@@ -13,11 +13,9 @@ use serde_json::{Value, json};
 use super::launch::{Defaults, Job, Launch, LaunchError, absolute_path, json_argument};
 use crate::api::text_block;
 use crate::policy::Mode;
-use crate::session::{Event, Level, Receipt, Report};
+use crate::session::{Receipt, Report};
 use crate::tools::mcp::{self, McpConfig, Servers};
 use crate::workspace::Workspace;
-
-const HURRIED: &str = "the agent was told to wrap up near a limit, so it may have left work undone";
 
 /// Arguments that shape the system prompt or the tool definitions.
 const PROMPT_SHAPING: &[&str] = &[
@@ -119,8 +117,7 @@ impl Job for Task {
                 if is_new { run.begin(content, []) } else { run.follow_up(content) }?;
             }
             let report = run.converse().await?;
-            let was_hurried = run.runtime.session().state.main.told_to_wrap_up;
-            run.runtime.record(was_hurried.then(|| Event::notice(Level::Warning, HURRIED)))?;
+            run.warn_if_hurried()?;
             Ok(report)
         };
         let outcome = outcome.await;

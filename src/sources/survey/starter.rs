@@ -16,13 +16,14 @@ pub fn pages(survey: &Survey) -> Vec<(String, String)> {
     pages
 }
 
-/// Whether `page` is a starter page as it was written, line endings and trailing space aside.
+/// Whether `page` is a starter page as it was written, line endings, trailing space and a refresh's stamp aside.
 pub fn is_untouched_starter(page: &str) -> bool {
     page.lines().find_map(|line| line.strip_prefix(SEAL_KEY)).is_some_and(|found| found.trim() == seal(page))
 }
 
 fn seal(page: &str) -> String {
-    let lines = page.trim_start_matches('\u{feff}').trim_end().lines().filter(|line| !line.starts_with(SEAL_KEY));
+    let is_stamp = |line: &str| line.starts_with(SEAL_KEY) || line.starts_with("confirmed: ");
+    let lines = page.trim_start_matches('\u{feff}').trim_end().lines().filter(|line| !is_stamp(line));
     let digest = text::digest(lines.map(str::trim_end).collect::<Vec<_>>().join("\n").as_bytes());
     format!("sha256-{}", &digest[..16])
 }

@@ -1,6 +1,5 @@
 //! The `confirmed` key: a date, and a digest of what the page cited when it was found still true.
 
-use super::PageDrift;
 use super::objects::MAX_BLOB_BYTES;
 use crate::wiki::edit::{self, EditError};
 use crate::wiki::{FileRef, Page, Wiki};
@@ -11,22 +10,13 @@ pub const KEY: &str = "confirmed";
 const DIGEST_LENGTH: usize = 12;
 
 impl Wiki {
-    /// Records that the page, as it is on disk now, is true of the working tree, so that it is no longer drifted.
-    /// Citations that the reviewer left alone are pointed at where their lines went. An archived page is left as it is.
-    pub fn confirm(&self, drift: &PageDrift) -> Result<(), EditError> {
-        let Ok(text) = self.read(&drift.path) else { return Ok(()) };
-        let page = Page::new(drift.slug.clone(), drift.path.clone(), text);
-        if page.is_archived() {
-            return Ok(());
-        }
-        let edited = self.page(&drift.slug).is_none_or(|before| self.file_refs(before) != self.file_refs(&page));
-        let already_moved = |file: &FileRef| edited && drift.moves.iter().any(|other| other.to == *file);
-        let (text, _) = self.with_moves(&page, drift.moves.iter().filter(|moved| !already_moved(&moved.from)));
-        let renumbered = page.with_text(text);
-        let stamp =
-            format!("{} {}", jiff::Timestamp::now().strftime("%F"), self.digest_of(self.file_refs(&renumbered)));
+    /// Records that the page is true of the working tree, so that it is no longer drifted.
+    /// An archived page is left as it is.
+    pub fn confirm(&self, path: &str) -> Result<(), EditError> {
+        let Some(page) = self.page(path).filter(|page| !page.is_archived()) else { return Ok(()) };
+        let stamp = format!("{} {}", jiff::Timestamp::now().strftime("%F"), self.digest_of(self.file_refs(page)));
         let mut changes = self.changes();
-        changes.set_text(&page, edit::with_key(&page.path, &renumbered.text, KEY, &stamp)?);
+        changes.set_text(page, edit::with_key(&page.path, &page.text, KEY, &stamp)?);
         changes.save()
     }
 
@@ -43,7 +33,7 @@ impl Wiki {
         self.digest_of(cited.map(|file| FileRef { lines: None, ..file }).collect())
     }
 
-    fn digest_of(&self, files: Vec<FileRef>) -> String {
+    pub(super) fn digest_of(&self, files: Vec<FileRef>) -> String {
         let mut digests = String::new();
         for file in files.iter().filter(|file| self.is_tracked_for_drift(file)) {
             for path in self.files_at(file) {

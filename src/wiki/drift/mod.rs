@@ -8,11 +8,13 @@ mod confirmation;
 mod folder;
 mod lines;
 mod objects;
+mod pending;
 mod renumbering;
 mod tracker;
 
 use citations::substance;
 use objects::Object;
+pub use pending::PendingMoves;
 use tracker::Tracker;
 
 use super::edit::EditError;
@@ -35,6 +37,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Whether nothing is left of what was cited.
+    pub fn is_deleted(&self) -> bool {
+        self.reason.ends_with("deleted")
+    }
+
     fn details(&self) -> String {
         self.files.iter().fold(self.diff.clone(), |list, (path, change)| list + &format!(" {path} ({change})\n"))
     }
@@ -74,25 +81,6 @@ impl PageDrift {
             staying.push(moved.from.clone());
         }
         staying
-    }
-
-    /// Each citation that should now read otherwise, before and after, in a form that can be stored.
-    pub fn written_moves(&self) -> Vec<(String, String)> {
-        self.moves.iter().map(|moved| (moved.from.to_string(), moved.to.to_string())).collect()
-    }
-
-    /// For a page that was edited, and so no longer drifts, with the [`Self::written_moves`] that it had before.
-    pub fn of_edited(page: &Page, moves: &[(String, String)]) -> Self {
-        let parse = |(from, to): &(String, String)| Some(Move { from: FileRef::parse(from)?, to: FileRef::parse(to)? });
-        let moves = moves.iter().filter_map(parse).collect();
-        Self { slug: page.slug.clone(), path: page.path.clone(), findings: Vec::new(), moves }
-    }
-
-    /// What is left of it once [`Wiki::fix_moves`] has run.
-    pub fn without_harmless_moves(mut self) -> Self {
-        let staying = self.staying();
-        self.moves.retain(|moved| staying.contains(&moved.from));
-        self
     }
 
     /// The cited paths that changed, under their old names and their new.

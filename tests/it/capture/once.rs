@@ -121,7 +121,9 @@ fn a_second_capture_waits_its_turn_and_then_finds_nothing_new() {
     let mut notice = String::new();
     BufReader::new(second.stderr.take().unwrap()).read_line(&mut notice).unwrap();
     assert!(notice.contains("waiting"), "{notice}");
-    repo.almanac(&api, &["capture", "--timeout", "0.2"]).exited(3);
+    for job in ["capture", "bootstrap"] {
+        repo.almanac(&api, &[job, "--timeout", "0.2"]).exited(3);
+    }
 
     release.send(says("No.")).unwrap();
 
@@ -192,7 +194,7 @@ fn a_question_about_a_failed_capture_leaves_its_material_pending() {
 
     let done = repo.almanac(&api, &["--continue", "--quiet"]).succeeded();
 
-    assert!(api.request(2).last_text().contains("finish capturing") && done.lines().len() == 1, "{done:?}");
+    assert!(api.request(2).last_text().contains("finish the work") && done.lines().len() == 1, "{done:?}");
     assert!(sent_by(&repo, &[]).is_empty());
     repo.almanac(&failing(), &["--continue", "And now?"]).exited(1);
     assert!(repo.almanac(&api, &["--continue", "--quiet"]).succeeded().stdout.starts_with("Nothing here"));

@@ -1,5 +1,8 @@
 //! What the wiki jobs share: a writer held to the wiki, its reviewer, the closing check and the count of pages.
 
+pub mod aside;
+pub mod moves;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,18 +12,19 @@ use super::launch::{Launch, LaunchError};
 use crate::agent::{Agent, GO_ON, Run, Subagent};
 use crate::api::{Money, text_block};
 use crate::policy::Policy;
-use crate::session::{Event, Origin, Receipt, Report, Stop};
+use crate::session::{Event, Origin, Receipt, Report, Stop, System};
 use crate::sources::{Screen, WikiLock};
 use crate::wiki::Wiki;
-use crate::workspace::Workspace;
-use crate::workspace::text::abridge;
+use crate::workspace::text::{abridge, digest};
+use crate::workspace::{FileStamp, Workspace};
 
-const PAGES_PROMPT: &str = include_str!("../../prompts/pages.md");
-const REVIEWER_PROMPT: &str = include_str!("../../prompts/reviewer.md");
+const PAGES_PROMPT: &str = include_str!("../../../prompts/pages.md");
+const REVIEWER_PROMPT: &str = include_str!("../../../prompts/reviewer.md");
 const READING_TOOLS: [&str; 4] = ["Read", "Glob", "Grep", "Git"];
 const REVIEWER_TURNS: u32 = 20;
 const BRIEFING_BYTES: usize = 30_000;
 const CONVENTIONS_BYTES: usize = 8000;
+const MAX_FILE_BYTES: u64 = 8 << 20;
 const LOCK_POLL: Duration = Duration::from_millis(100);
 pub const INDEX_BYTES: usize = 16_000;
 
@@ -124,12 +128,41 @@ pub async fn converse(run: &Run, follow_up: Option<String>) -> Result<Report, St
     if let Some(words) = follow_up {
         run.follow_up(vec![text_block(words)])?;
     }
-    let outcome = run.converse().await;
+    let outcome = converse_and_renumber(run).await;
     if outcome.is_err() && hurried_by(run).is_some() {
         leave_unfinished(run)?;
     }
     let report = outcome?;
     Ok(Report { is_answer: run.runtime.session().state.main.asked_by == Some(Origin::FollowUp), ..report })
+}
+
+/// The pages that the writer edits are renumbered however it ends, and first those that a killed run left.
+async fn converse_and_renumber(run: &Run) -> Result<Report, Stop> {
+    moves::renumber_edited(run)?;
+    moves::note(run)?;
+    let mut outcome = run.converse().await;
+    if let (true, Ok(report)) = (moves::renumber_edited(run)?, &mut outcome) {
+        let changed = run.runtime.session().state.changed_files();
+        report.problems = Wiki::open(&run.runtime.services.workspace).check(&changed);
+    }
+    outcome
+}
+
+/// Changes a page without the model, and logs that, so that the receipt counts it.
+pub fn rewrite<T, E: ToString>(run: &Run, path: &str, change: impl FnOnce() -> Result<T, E>) -> Result<T, Stop> {
+    let workspace = &run.runtime.services.workspace;
+    let before = digest_of(workspace, path);
+    let made = change().map_err(Stop::failed)?;
+    let after = digest_of(workspace, path);
+    if after != before {
+        let file = FileStamp { path: path.to_owned(), digest: after.unwrap_or_default(), written: true, before };
+        run.runtime.record([System::File { file }.into()])?;
+    }
+    Ok(made)
+}
+
+pub fn digest_of(workspace: &Workspace, path: &str) -> Option<String> {
+    Some(digest(&workspace.resolve(path).ok()?.read(MAX_FILE_BYTES).ok()?))
 }
 
 /// Call it between conversations: one begun with little left would be told to wrap up at once.
@@ -174,7 +207,7 @@ pub fn after(earlier: Option<Report>, last: Report) -> Report {
 pub fn finish(run: &Run, outcome: Result<Report, Stop>) -> Receipt {
     let wiki = Wiki::open(&run.runtime.services.workspace);
     let changed = run.runtime.session().state.changed_files();
-    let pages = Some(changed.iter().filter(|path| wiki.is_page(path)).count());
+    let pages = Some(changed.iter().filter(|path| wiki.is_page(path) && wiki.root().join(path).exists()).count());
     match outcome {
         Ok(report) => run.finish(None, Report { pages, ..report }),
         Err(stop) => run.finish(Some(stop), Report { pages, problems: wiki.check(&changed), ..Report::default() }),
