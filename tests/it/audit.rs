@@ -221,3 +221,33 @@ fn a_range_from_the_model_counts_only_where_an_advisory_reaches_it() {
     let added: Vec<&Value> = all.iter().filter(|one| one["foundBy"] == "model").map(|one| &one["manifest"]).collect();
     assert_eq!(added, ["old/package.json", "tool/Cargo.toml"]);
 }
+
+#[test]
+fn records_of_one_flaw_make_one_finding_unless_their_fixes_differ() {
+    let record = |id: &str, fixed: &str, severity: Option<&str>| {
+        let ranges = json!([{"type": "SEMVER", "events": [{"introduced": "0"}, {"fixed": fixed}]}]);
+        let affected = json!([{"package": {"ecosystem": "crates.io", "name": "time"}, "ranges": ranges}]);
+        json!({"id": id, "aliases": ["CVE-1"], "affected": affected, "database_specific": {"severity": severity}})
+    };
+    let (repo, rated) = (repository(), record("A", "0.2.23", Some("LOW")));
+    repo.put(
+        "advisories.json",
+        json!([rated, rated, record("B", "0.2.23", None), record("C", "0.3.0", None)]).to_string(),
+    );
+    let api = FakeApi::script([reports(&[], "None.")]);
+    let result = audit(&repo, &api, &["--fail-on", "medium", "--output-format", "json"]).succeeded().json();
+    let findings = result["structured_output"]["findings"].as_array().unwrap();
+    assert_eq!(findings.iter().map(|finding| &finding["advisory"]).collect::<Vec<_>>(), ["A", "C"]);
+}
+
+#[test]
+fn a_binary_lock_file_or_a_missing_page_of_advisories_cannot_pass() {
+    let (repo, api) = (repository(), FakeApi::new(|_| reports(&[], "None.")));
+    repo.put("advisories.json", json!({"vulns": [], "next_page_token": "x"}).to_string());
+    assert!(audit(&repo, &api, &[]).exited(1).stderr.contains("next_page_token"));
+    repo.put("advisories.json", "[]");
+    repo.put("web/bun.lockb", "\0");
+    assert!(audit(&repo, &api, &["--fail-on", "low"]).exited(1).stderr.contains("--save-text-lockfile"));
+    repo.put("web/bun.lock", json!({"lockfileVersion": 1, "packages": {}}).to_string());
+    audit(&repo, &api, &["--fail-on", "low"]).succeeded();
+}

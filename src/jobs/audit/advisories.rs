@@ -64,9 +64,11 @@ impl Advisory {
         self.range.overlaps(versions)
     }
 
-    fn is_alias_of(&self, other: &Self) -> bool {
-        let names = |one: &Self, other: &Self| other.id.as_ref().is_some_and(|id| one.aliases.contains(id));
-        names(self, other) || names(other, self)
+    /// Whether they share an ID or an alias. Entries with no ID are told apart by their summaries.
+    pub fn is_same_flaw(&self, other: &Self) -> bool {
+        let mut names = self.id.iter().chain(&self.aliases);
+        names.any(|name| other.id.as_ref() == Some(name) || other.aliases.contains(name))
+            || self.id.is_none() && other.id.is_none() && !self.summary.is_empty() && self.summary == other.summary
     }
 
     /// The nearest fix above `installed`, as the advisory writes it.
@@ -108,7 +110,7 @@ impl Advisories {
                 let aliased = || {
                     named
                         .iter()
-                        .filter(|other| other.is_alias_of(&named[index]))
+                        .filter(|other| other.is_same_flaw(&named[index]))
                         .filter_map(|other| other.severity)
                         .max()
                 };
@@ -131,6 +133,9 @@ impl Advisories {
                 lines.collect::<Result<_, _>>().map_err(|error| format!("it is not JSON: {error}"))?
             }
         };
+        if values.last().and_then(|page| page["next_page_token"].as_str()).is_some_and(|token| !token.is_empty()) {
+            return Err("its last page has a `next_page_token`, so records are missing; append the later pages".into());
+        }
         // OSV's query API wraps its records in `vulns`, and answers `{}` if it has none.
         let records = values.iter().filter(|value| **value != json!({})).flat_map(|value| {
             value.get("vulns").unwrap_or(value).as_array().map_or(std::slice::from_ref(value), Vec::as_slice)

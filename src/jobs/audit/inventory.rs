@@ -44,7 +44,11 @@ impl Inventory {
         let mut walk = ignore::WalkBuilder::new(workspace.root());
         walk.standard_filters(false).sort_by_file_name(Ord::cmp).filter_entry(move |entry| !is_installed(entry.path()));
         let is_known = |path: &PathBuf| LOCKS.iter().chain(MANIFESTS).any(|kind| path.ends_with(kind.0));
-        let files: Vec<PathBuf> = walk.build().flatten().map(ignore::DirEntry::into_path).filter(is_known).collect();
+        let mut files: Vec<PathBuf> =
+            walk.build().flatten().map(ignore::DirEntry::into_path).filter(is_known).collect();
+        // Bun writes either of these as a readable copy of its binary lock file.
+        let has_copy = |file: &PathBuf| ["bun.lock", "yarn.lock"].iter().any(|name| file.with_file_name(name).exists());
+        files.retain(|file| !(file.ends_with("bun.lockb") && has_copy(file)));
         for (kinds, is_lock) in [(LOCKS, true), (MANIFESTS, false)] {
             for file in &files {
                 let Some((_, ecosystem, reader)) = kinds.iter().find(|kind| file.ends_with(kind.0)) else { continue };

@@ -20,6 +20,7 @@ pub const LOCKS: &[(&str, Ecosystem, Reader)] = &[
     ("yarn.lock", Ecosystem::Npm, yarn_lock),
     ("pnpm-lock.yaml", Ecosystem::Npm, pnpm_lock),
     ("bun.lock", Ecosystem::Npm, bun_lock),
+    ("bun.lockb", Ecosystem::Npm, |_| Err("it is binary; `bun install --save-text-lockfile` writes bun.lock".into())),
     ("Cargo.lock", Ecosystem::Cargo, cargo_lock),
 ];
 /// Only their exact pins say what is installed.

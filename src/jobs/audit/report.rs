@@ -79,18 +79,32 @@ pub struct Finding {
 }
 
 impl Finding {
-    fn new(advisory: &Advisory, package: &str, installed: &str, manifest: &str, found_by: FoundBy) -> Self {
-        Self {
+    /// One for each flaw. Of the records that give a flaw the same fix, the most severe stands for all.
+    fn each<'a>(
+        hits: impl Iterator<Item = &'a Advisory>,
+        package: &str,
+        installed: &str,
+        manifest: &str,
+        found_by: FoundBy,
+    ) -> Vec<Self> {
+        let version = exact(installed);
+        let mut hits: Vec<_> = hits.map(|hit| (hit, hit.fix_for(version.as_ref()))).collect();
+        hits.sort_by_key(|(hit, _)| Reverse(hit.severity));
+        let is_first = |index: usize, (hit, fix): &(&Advisory, _)| {
+            !hits[..index].iter().any(|(other, its_fix)| its_fix == fix && other.is_same_flaw(hit))
+        };
+        let finding = |(_, (advisory, fixed_in)): (usize, &(&Advisory, Option<String>))| Self {
             package: package.to_owned(),
             installed: installed.to_owned(),
-            fixed_in: advisory.fix_for(exact(installed).as_ref()),
+            fixed_in: fixed_in.clone(),
             manifest: manifest.to_owned(),
             severity: advisory.severity.unwrap_or(UNRATED),
             rated: advisory.severity.is_some(),
             advisory: advisory.id.clone(),
             summary: advisory.summary.clone(),
             found_by,
-        }
+        };
+        hits.iter().enumerate().filter(|(index, hit)| is_first(*index, hit)).map(finding).collect()
     }
 
     /// The model may name the manifest where the program names the lock file beside or above it,
@@ -120,9 +134,7 @@ impl AuditReport {
             for (package, version) in &source.packages {
                 let hits =
                     advisories.about(package, Some(source.ecosystem)).filter(|advisory| advisory.affects(version));
-                findings.extend(
-                    hits.map(|hit| Finding::new(hit, package, &version.to_string(), &source.path, FoundBy::Program)),
-                );
+                findings.extend(Finding::each(hits, package, &version.to_string(), &source.path, FoundBy::Program));
             }
         }
         let mut report = Self { findings, summary: String::new(), unread: inventory.unread.clone() };
@@ -147,11 +159,13 @@ impl AuditReport {
                 let hits = advisories
                     .about(&claim.package, ecosystem_of(claim.file()))
                     .filter(|hit| versions.as_ref().is_none_or(|versions| hit.affects_any(versions)));
-                self.findings.extend(
-                    hits.map(|hit| {
-                        Finding::new(hit, &claim.package, &claim.installed, &claim.manifest, FoundBy::Model)
-                    }),
-                );
+                self.findings.extend(Finding::each(
+                    hits,
+                    &claim.package,
+                    &claim.installed,
+                    &claim.manifest,
+                    FoundBy::Model,
+                ));
                 if self.findings.len() == mentioned.len() {
                     warnings.push(format!(
                         "left out {} {}, which the model reported and no advisory covers",
