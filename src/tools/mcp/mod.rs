@@ -10,7 +10,8 @@ use std::process::Stdio;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared, join_all};
 use regex::Regex;
 use rmcp::service::RunningService;
 use rmcp::transport::StreamableHttpClientTransport;
@@ -55,7 +56,21 @@ struct Connection {
     name: String,
     service: RunningService<RoleClient, ()>,
     tools: Vec<rmcp::model::Tool>,
-    _process: Option<(Group, tokio::process::Child)>,
+    process: Option<Process>,
+}
+
+struct Process {
+    _group: Group,
+    child: tokio::process::Child,
+    complaint: Complaint,
+}
+
+/// The end of a server's stderr, once it has closed that.
+type Complaint = Shared<BoxFuture<'static, String>>;
+
+/// What a server that has failed said last, if it is gone and said anything.
+async fn hear(complaint: Complaint) -> Option<String> {
+    tokio::time::timeout(CLOSE_LIMIT, complaint).await.ok().filter(|words| !words.is_empty())
 }
 
 /// Starts every server at once, and lists its tools.
@@ -95,19 +110,21 @@ impl Servers {
 
     /// Adds the tools in order of name, so that the cached prompt does not depend on a server's order.
     pub fn add_to(&self, toolbox: &mut Toolbox) {
-        for Connection { name, service, tools, .. } in &self.connections {
+        for Connection { name, service, tools, process } in &self.connections {
+            let complaint = process.as_ref().map(|process| process.complaint.clone());
+            let server = remote_tool::Server { name: name.clone(), peer: service.peer().clone(), complaint };
             for tool in tools {
-                toolbox.insert(remote_tool::entry(name, tool, service.peer().clone(), toolbox));
+                toolbox.insert(remote_tool::entry(server.clone(), tool, toolbox));
             }
         }
     }
 
     /// Gives each server a moment to end in good order.
     pub async fn close(self) {
-        let closing = self.connections.into_iter().map(|Connection { service, _process: process, .. }| async move {
+        let closing = self.connections.into_iter().map(|Connection { service, process, .. }| async move {
             service.cancel().await.ok();
-            if let Some((_group, mut child)) = process {
-                child.wait().await.ok();
+            if let Some(mut process) = process {
+                process.child.wait().await.ok();
             }
         });
         tokio::time::timeout(CLOSE_LIMIT, join_all(closing)).await.ok();
@@ -124,7 +141,7 @@ impl Connection {
         let has_tools = service.peer_info().is_none_or(|info| info.capabilities.tools.is_some());
         let mut tools = if has_tools { service.list_all_tools().await? } else { Vec::new() };
         tools.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(Self { name: name.to_owned(), service, tools, _process: process })
+        Ok(Self { name: name.to_owned(), service, tools, process })
     }
 }
 
@@ -132,7 +149,7 @@ async fn over_stdio(
     program: &str,
     server: &ServerConfig,
     folder: &Path,
-) -> Result<(RunningService<RoleClient, ()>, Option<(Group, tokio::process::Child)>), Failure> {
+) -> Result<(RunningService<RoleClient, ()>, Option<Process>), Failure> {
     let mut command = process::command(expand(program)?);
     for argument in &server.args {
         command.arg(expand(argument)?);
@@ -146,12 +163,10 @@ async fn over_stdio(
     let group = Group(child.id());
     let pipes = child.stdout.take().zip(child.stdin.take()).ok_or("it has no pipes")?;
     let complaint = tokio::spawn(last_words(child.stderr.take().ok_or("it has no pipes")?));
+    let complaint = complaint.map(Result::unwrap_or_default).boxed().shared();
     match ().serve(pipes).await {
-        Ok(service) => Ok((service, Some((group, child)))),
-        Err(error) => {
-            let complaint = tokio::time::timeout(CLOSE_LIMIT, complaint).await.ok().and_then(Result::ok);
-            Err(complaint.filter(|words| !words.is_empty()).unwrap_or_else(|| error.to_string()).into())
-        }
+        Ok(service) => Ok((service, Some(Process { _group: group, child, complaint }))),
+        Err(error) => Err(hear(complaint).await.unwrap_or_else(|| error.to_string()).into()),
     }
 }
 

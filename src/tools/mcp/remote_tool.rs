@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use futures_util::FutureExt;
 use rmcp::model::CallToolRequestParams;
-use rmcp::{Peer, RoleClient};
+use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::{Value, json};
 
 use crate::api::text_block;
@@ -20,7 +20,14 @@ const CALL_LIMIT: Duration = Duration::from_secs(600);
 const MAX_NAME_BYTES: usize = 64;
 const MAX_DESCRIPTION_BYTES: usize = 4000;
 
-pub fn entry(server: &str, tool: &rmcp::model::Tool, peer: Peer<RoleClient>, toolbox: &Toolbox) -> Entry {
+#[derive(Clone)]
+pub struct Server {
+    pub name: String,
+    pub peer: Peer<RoleClient>,
+    pub complaint: Option<super::Complaint>,
+}
+
+pub fn entry(server: Server, tool: &rmcp::model::Tool, toolbox: &Toolbox) -> Entry {
     let read_only = tool.annotations.as_ref().and_then(|hints| hints.read_only_hint).unwrap_or(false);
     let mut description = head(tool.description.as_deref().unwrap_or(&tool.name), MAX_DESCRIPTION_BYTES).to_owned();
     let mut schema = (*tool.input_schema).clone();
@@ -31,12 +38,12 @@ pub fn entry(server: &str, tool: &rmcp::model::Tool, peer: Peer<RoleClient>, too
             description += &format!("\nThe input must also fit {}", json!({keyword: choices}));
         }
     }
-    let name = api_name(&format!("mcp__{server}__{}", tool.name), toolbox);
-    let (server, tool) = (server.to_owned(), tool.name.clone());
+    let name = api_name(&format!("mcp__{}__{}", server.name, tool.name), toolbox);
+    let tool = tool.name.clone();
     let run = move |input: Value| {
         let request =
             CallToolRequestParams::new(tool.clone()).with_arguments(input.as_object().cloned().unwrap_or_default());
-        call(peer.clone(), server.clone(), request).boxed()
+        call(server.clone(), request).boxed()
     };
     let handler = Box::new(Function { access: Access::External { read_only }, run });
     Entry { name, description, schema: schema.into(), handler }
@@ -51,21 +58,38 @@ fn api_name(full: &str, toolbox: &Toolbox) -> String {
     format!("{}_{}", head(&name, MAX_NAME_BYTES - 9), &digest(full.as_bytes())[..8])
 }
 
-async fn call(peer: Peer<RoleClient>, server: String, request: CallToolRequestParams) -> Result<Output, ToolError> {
-    let failed = |cause: &dyn std::fmt::Display| {
-        ToolError::new(format!("The MCP server {server} failed: {}.", super::describe(cause)))
+async fn call(Server { name, peer, complaint }: Server, request: CallToolRequestParams) -> Result<Output, ToolError> {
+    let failed = |cause: &str| ToolError::new(format!("The MCP server {name} failed: {cause}."));
+    let result = match (tokio::time::timeout(CALL_LIMIT, peer.call_tool(request)).await, complaint) {
+        (Ok(Ok(result)), _) => result,
+        (Ok(Err(error @ (ServiceError::TransportClosed | ServiceError::TransportSend(_)))), Some(complaint)) => {
+            let words = super::hear(complaint).await;
+            return Err(failed(
+                &words.map_or_else(|| super::describe(&error), |words| format!("it ended with: {words}")),
+            ));
+        }
+        (Ok(Err(error)), _) => return Err(failed(&super::describe(&error))),
+        (Err(_), _) => return Err(failed("it did not answer in time")),
     };
-    let answer = tokio::time::timeout(CALL_LIMIT, peer.call_tool(request)).await;
-    let result = answer.map_err(|_| failed(&"it did not answer in time"))?.map_err(|error| failed(&error))?;
     let mut content: Vec<Value> = result.content.iter().map(|part| block(&json!(part))).collect();
-    if content.is_empty() {
-        content.extend(result.structured_content.map(|value| text_block(value.to_string())));
-    }
+    let structured = result.structured_content.filter(|value| !is_repeated(value, &content));
+    content.extend(structured.map(|value| text_block(value.to_string())));
     if result.is_error == Some(true) {
         let words: Vec<&str> = content.iter().filter_map(|block| block["text"].as_str()).collect();
         return Err(ToolError::new(words.join("\n")));
     }
     Ok(Output { content, stamp: None })
+}
+
+/// Most servers also give their structured result as text: whole, or the one value or list that it wraps.
+fn is_repeated(structured: &Value, content: &[Value]) -> bool {
+    let is_said = |value: &Value| {
+        let mut texts = content.iter().filter_map(|block| block["text"].as_str());
+        texts.any(|text| value == text || serde_json::from_str(text).is_ok_and(|said: Value| said == *value))
+    };
+    let wrapped = structured.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.values().next());
+    let items = wrapped.and_then(Value::as_array).filter(|items| !items.is_empty());
+    is_said(structured) || wrapped.is_some_and(is_said) || items.is_some_and(|items| items.iter().all(is_said))
 }
 
 fn block(part: &Value) -> Value {

@@ -19,7 +19,8 @@ while read -r line; do
     *'"fail"'*) words "no such row" true ;;
     *'"draw.v2"'*) say "$PICTURES" ;;
     *'"meet"'*) if [ -n "$first" ]; then words second; id=$first words first; else first=$id; fi ;;
-    *) exit 1 ;;
+    *'"result"'*) say "$RESULT" ;;
+    *) echo "out of memory" >&2; exit 1 ;;
   esac
 done
 "#;
@@ -66,7 +67,7 @@ fn a_stdio_servers_results_errors_and_death_all_reach_the_model() {
     played.failed(1, "no such row");
     let blocks = played.results[2].content.as_array().unwrap();
     assert!(blocks.len() == 2 && blocks[0]["type"] == "image" && played.text(2).contains("cut short"));
-    played.failed(3, "The MCP server db failed");
+    played.failed(3, "The MCP server db failed: it ended with: out of memory");
     played.failed(4, "The MCP server db failed");
 }
 
@@ -152,4 +153,20 @@ fn a_server_that_was_down_is_offered_when_a_resume_finds_it_up() {
     repo.put("server.sh", STDIO_SERVER);
     repo.almanac(&api, &["--continue", "Again."]).succeeded();
     assert_eq!([0, 1].map(|index| api.request(index).tools().contains(&"mcp__db__meet")), [false, true]);
+}
+
+#[test]
+fn a_structured_result_reaches_the_model_once() {
+    for (words, structured, expected) in [
+        ("Found 1.", json!({"id": 7}), "Found 1.{\"id\":7}"),
+        ("{ \"id\": 7 }", json!({"id": 7}), "{ \"id\": 7 }"),
+        ("seven", json!({"result": "seven"}), "seven"),
+    ] {
+        let mut server = stdio_server();
+        server["env"]["TOOLS"] = tools(&["result"]).to_string().into();
+        server["env"]["RESULT"] =
+            json!({"content": [{"type": "text", "text": words}], "structuredContent": structured}).to_string().into();
+        let played = play(&Repo::new(), &flags(&config(server), "mcp__db"), [call("result")]);
+        assert_eq!(played.text(0).replace('\n', ""), expected);
+    }
 }
