@@ -1,5 +1,6 @@
 //! Git: history, read-only. The model fills in fields and never passes an option, so it cannot make git write or run.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -82,13 +83,15 @@ impl Tool for Git {
         let (first, last) = lines.filter(|_| input.file_at_revision().is_some()).unwrap_or((1, usize::MAX));
         let text: String = text.split_inclusive('\n').take(last).skip(first - 1).collect();
         let shown = head(&text, MAX_OUTPUT_BYTES);
-        Ok(Output::text(match (text.len() - shown.len() + printed.tail.len()) as u64 + printed.omitted {
-            0 if text.is_empty() && input.command == Subcommand::Diff => {
-                "No changes. Untracked files are not shown.".into()
-            }
+        let mut answer = match (text.len() - shown.len() + printed.tail.len()) as u64 + printed.omitted {
+            0 if text.is_empty() && input.file_at_revision().is_none() => input.nothing_found(&target).to_owned(),
             0 => text,
             more => format!("{shown}\n[{more} more bytes left out. Narrow it with stat, path, lines or limit.]"),
-        }))
+        };
+        if lines.is_some() && input.command != Subcommand::Blame && input.file_at_revision().is_none() {
+            answer += "\n[lines was not applied. Use blame for the commits behind some lines.]";
+        }
+        Ok(Output::text(answer))
     }
 }
 
@@ -103,6 +106,18 @@ impl Input {
 
     fn target(&self, cx: &Context) -> Result<RepoPath, ToolError> {
         cx.resolve(self.file_at_revision().map(|(_, file)| file).or(given(&self.path)).unwrap_or("."))
+    }
+
+    fn nothing_found(&self, target: &Path) -> &'static str {
+        match self.command {
+            _ if !target.exists() => {
+                "Nothing found, and that path does not exist. Give one file or folder, not a glob."
+            }
+            Subcommand::Log => "No commits match.",
+            Subcommand::Diff => "No changes. Untracked files are not shown.",
+            Subcommand::Show => "That commit does not change this path.",
+            Subcommand::Blame => "The file is empty.",
+        }
     }
 
     fn blame(&self, path: PathBuf, lines: Option<(usize, usize)>) -> Result<Vec<OsString>, ToolError> {
@@ -143,6 +158,15 @@ impl Input {
         let mut paths = words(&["--"]);
         paths.extend((target != folder).then(|| pathspec(":(literal)", &path)));
         let conceals = cx.policy.conceals_some(Git::NAME);
+        let mut follows = self.command == Subcommand::Log && target.is_file() && !conceals;
+        // `--follow` learns of a rename only from a commit that it lists, and `--grep` may leave that one out.
+        if follows && given(&self.grep).is_some() {
+            let listing = words(&["log", "--follow", "--relative", "--format=", "--name-only", "-z"]);
+            let names = run(folder, &[listing, paths.clone()].concat()).await?.head;
+            let names: BTreeSet<_> = names.split_str("\0").filter(|name| !name.is_empty()).collect();
+            paths.extend(names.iter().map(|name| pathspec(":(literal)", &name.to_path_lossy())));
+            follows = false;
+        }
         // With exclusions log reaches further back, to commits with other files, so this repeats until none is left.
         while conceals && let hidden @ [_, ..] = &concealed(folder, &selection, &paths, cx).await?[..] {
             if hidden.iter().any(|exclusion| paths.contains(exclusion)) {
@@ -158,7 +182,7 @@ impl Input {
             Subcommand::Diff | Subcommand::Blame => Vec::new(),
         });
         selection.extend(self.stat.then(|| "--stat=200,160".into()));
-        selection.extend((self.command == Subcommand::Log && target.is_file() && !conceals).then(|| "--follow".into()));
+        selection.extend(follows.then(|| "--follow".into()));
         Ok([selection, paths].concat())
     }
 }
@@ -177,7 +201,7 @@ async fn concealed(
     }
     let names = names.head.split_str("\0").map(ByteSlice::to_path_lossy);
     let hidden = names.filter(|name| cx.policy.conceals(Git::NAME, &folder.join(name), false));
-    let hidden: std::collections::BTreeSet<_> = hidden.map(|name| pathspec(":(exclude,literal)", &name)).collect();
+    let hidden: BTreeSet<_> = hidden.map(|name| pathspec(":(exclude,literal)", &name)).collect();
     Ok(hidden.into_iter().collect())
 }
 

@@ -79,7 +79,9 @@ fn list(input: &Input, cx: &Context, cancel: &CancellationToken) -> Result<Strin
     let mut lines: Vec<String> =
         found.iter().skip(input.offset).take(MAX_FILES).map(|(path, ())| path.to_string()).collect();
     let (next, total) = (input.offset.saturating_add(lines.len()), found.len());
-    if total == 0 {
+    if total == 0 && !pattern.contains(['/', '*', '?', '[', '{']) {
+        lines.push(format!("No files found. An ignored file is found only by its path, as ./{pattern}"));
+    } else if total == 0 {
         lines.push("No files found.".to_owned());
     } else if lines.is_empty() {
         lines.push(format!("[Offset {} is past the end: the total is {total}.]", input.offset));

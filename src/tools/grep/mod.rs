@@ -1,20 +1,25 @@
 //! Grep. Every file is counted in parallel; then only those on the page asked for are read again, in order.
 //! So the order is stable, the total is exact, and memory does not grow with the matches.
 
+mod filter;
 mod lines;
 
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
 use ignore::types::{Types, TypesBuilder};
+use regex::{Captures, Regex};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+use self::filter::GlobFilter;
 use super::text_file::MAX_FILE_BYTES;
-use super::walk::{Walk, cancellable, globs};
+use super::walk::{Walk, cancellable};
 use super::{Context, Output, Tool, ToolError};
 use crate::policy::Access;
 use crate::workspace::RepoPath;
@@ -107,7 +112,8 @@ impl Input {
         let mut builder = RegexMatcherBuilder::new();
         builder.case_insensitive(self.ignore_case).multi_line(true).dot_matches_new_line(self.multiline);
         builder.crlf(true).line_terminator((!self.multiline).then_some(b'\n'));
-        builder.build(&self.pattern).map_err(|error| {
+        let pattern = if self.multiline { with_any_line_ending(&self.pattern) } else { self.pattern.clone() };
+        builder.build(&pattern).map_err(|error| {
             ToolError::new(format!(
                 "The pattern is not valid: {error}\nEscape ( [ {{ to match them, and set multiline to match a line break."
             ))
@@ -129,12 +135,14 @@ impl Input {
         let types = TypesBuilder::new().add_defaults().select(&kind).build();
         types.map_err(|_| ToolError::new(format!("There is no file type {kind}. Use glob instead, as \"*.{kind}\".")))
     }
+}
 
-    /// The globs, which spaces part, and commas too outside braces.
-    fn globs(&self) -> Vec<&str> {
-        let words = self.glob.iter().flat_map(|list| list.split_whitespace());
-        words.flat_map(|word| word.split(|c| c == ',' && !word.contains('{'))).filter(|glob| !glob.is_empty()).collect()
-    }
+/// Read shows no CR, so a line feed in a pattern, outside a class, stands for CRLF too.
+fn with_any_line_ending(pattern: &str) -> String {
+    static TOKEN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?s)(\\n|\n)|\\.|\[(?:\\.|\[:\w+:\]|[^\]])*\]").expect("a valid pattern"));
+    let widen = |token: &Captures<'_>| if token.get(1).is_some() { r"(?:\r?\n)" } else { &token[0] }.to_owned();
+    TOKEN.replace_all(pattern, widen).into_owned()
 }
 
 /// What the first pass learns of a file.
@@ -182,7 +190,8 @@ fn search(input: &Input, cx: &Context, cancel: &CancellationToken) -> Result<Str
     if start.absolute().metadata().is_ok_and(|metadata| !metadata.is_dir() && !metadata.is_file()) {
         return Err(ToolError::new(format!("Cannot search {start}: it is not a regular file.")));
     }
-    let (files, failures) = tally(input, &matcher, &Walk { tool: Grep::NAME, start: &start, depth: None, cx, cancel })?;
+    let walk = Walk { tool: Grep::NAME, start: &start, depth: None, cx, cancel };
+    let Tallies { files, failures, has_searched } = tally(input, &matcher, &walk)?;
     let limit = input.head_limit.map_or(DEFAULT_ENTRIES, |limit| if limit == 0 { usize::MAX } else { limit });
     let mut page = Page { text: String::new(), next: input.offset, end: input.offset.saturating_add(limit) };
     let mut total = 0;
@@ -203,7 +212,9 @@ fn search(input: &Input, cx: &Context, cancel: &CancellationToken) -> Result<Str
         }
     }
     let Page { next, .. } = page;
-    if total == 0 {
+    if !has_searched && (input.glob.is_some() || input.kind.is_some()) {
+        page.add_line("No matches found: no file fits that glob or type, ignored ones aside.");
+    } else if total == 0 {
         page.add_line("No matches found.");
     } else if input.offset >= total {
         page.add_line(&format!("[Offset {} is past the end: the total is {total}.]", input.offset));
@@ -221,27 +232,27 @@ fn search(input: &Input, cx: &Context, cancel: &CancellationToken) -> Result<Str
     Ok(page.text)
 }
 
-/// The files that match, and what went wrong with those that could not be read.
-type Tallies = (Vec<(RepoPath, Tally)>, Vec<String>);
+struct Tallies {
+    /// Those that match.
+    files: Vec<(RepoPath, Tally)>,
+    /// What went wrong with those that could not be read.
+    failures: Vec<String>,
+    has_searched: bool,
+}
 
 fn tally(input: &Input, matcher: &RegexMatcher, walk: &Walk<'_>) -> Result<Tallies, ToolError> {
-    let (types, patterns) = (input.types()?, input.globs());
-    let included = globs(patterns.iter().copied().filter(|glob| !glob.starts_with('!')))?;
-    let excluded =
-        globs(patterns.iter().filter_map(|glob| glob.strip_prefix('!')).map(|glob| glob.trim_end_matches('/')))?;
-    // With a path given, a glob may be written from there or from the root.
-    let prefix = std::path::PathBuf::from(walk.start.to_string());
-    let wanted = |path: &Path| {
-        (included.is_empty() || included.is_match(path) || included.is_match(prefix.join(path)))
-            && (excluded.is_empty()
-                || !path.ancestors().any(|part| excluded.is_match(part) || excluded.is_match(prefix.join(part))))
-            && !types.matched(path, false).is_ignore()
-    };
+    let types = input.types()?;
+    let filter = GlobFilter::new(input.glob.as_deref().unwrap_or_default(), walk.start, walk.cx.workspace.root())?;
+    let has_searched = AtomicBool::new(false);
+    let wanted = |path: &Path| filter.admits(path) && !types.matched(path, false).is_ignore();
     let stops_at_first = input.output_mode.unwrap_or_default() == OutputMode::FilesWithMatches;
     let found = walk.collect(wanted, || {
         let (mut searcher, matcher) = (input.searcher().line_number(false).build(), matcher.clone());
-        let mut start = vec![0; SLICE_BYTES];
+        let (mut start, has_searched) = (vec![0; SLICE_BYTES], &has_searched);
         move |path: &RepoPath| {
+            if !has_searched.load(Ordering::Relaxed) {
+                has_searched.store(true, Ordering::Relaxed);
+            }
             let mut tally = Tally { stops_at_first, ..Tally::default() };
             let searched = path.open_found().and_then(|file| match fill(&file, &mut start)? {
                 SLICE_BYTES => searcher.search_reader(&matcher, start.chain(file), &mut tally),
@@ -253,14 +264,14 @@ fn tally(input: &Input, matcher: &RegexMatcher, walk: &Walk<'_>) -> Result<Talli
             }
         }
     })?;
-    let (mut files, mut failures) = Tallies::default();
+    let (mut files, mut failures) = (Vec::new(), Vec::new());
     for (path, outcome) in found {
         match outcome {
             Ok(tally) => files.push((path, tally)),
             Err(error) => failures.push(format!("{path} ({error})")),
         }
     }
-    Ok((files, failures))
+    Ok(Tallies { files, failures, has_searched: has_searched.into_inner() })
 }
 
 /// Reads until `buffer` is full or the file ends. `read_to_end` would feel its way with small reads first.

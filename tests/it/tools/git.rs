@@ -73,7 +73,7 @@ fn it_takes_no_options_and_starts_no_program() {
     {
         played.failed(index, words);
     }
-    assert_eq!(played.text(4), "No changes. Untracked files are not shown.");
+    assert!(played.text(4).starts_with("Nothing found, and that path does not exist."));
     assert!(played.text(5).contains("+four") && played.text(6).contains("four") && !repo.path("made").exists());
 }
 
@@ -95,7 +95,7 @@ fn a_read_deny_filters_history() {
         ],
     );
     assert!(played.text(0).contains("+three") && played.text(1).contains("+four") && played.text(2).contains("a.rs"));
-    assert!(!played.text(2).contains("plan.txt") && played.text(3) == "(no output)");
+    assert!(!played.text(2).contains("plan.txt") && played.text(3) == "No commits match.");
     assert!(played.results.iter().all(|result| !result.text.contains("HIDDEN")));
     assert_eq!(played.denied(), [5, 6]);
 }
@@ -107,4 +107,20 @@ fn a_long_patch_is_cut_with_a_way_to_narrow_it() {
     repo.commit("Big");
     let played = play(&repo, &[], [git("show", json!({}))]);
     assert!(played.text(0).len() < 31_000 && played.text(0).contains("more bytes left out. Narrow it"));
+}
+
+#[test]
+fn an_empty_answer_says_why_and_a_message_is_found_across_a_rename() {
+    let turn = [
+        git("log", json!({"path": "src/a.rs", "grep": "start"})),
+        git("log", json!({"path": "src/a.rs", "search": "two"})),
+        git("log", json!({"path": "src/*.rs"})),
+        git("diff", json!({"path": "scr"})),
+        git("log", json!({"grep": "absent"})),
+        git("log", json!({"path": "src/a.rs", "lines": "3"})),
+    ];
+    let played = play(&with_history(), &[], turn);
+    assert_eq!([subjects(played.text(0)), subjects(played.text(1))], [["Start"]; 2]);
+    assert!(played.text(2).contains("not a glob") && played.text(3).contains("does not exist"));
+    assert!(played.text(4) == "No commits match." && played.text(5).contains("lines was not applied"));
 }

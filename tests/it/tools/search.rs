@@ -179,3 +179,44 @@ fn an_ignore_file_that_never_ends_is_named_and_not_read() {
     (0..2).for_each(|index| played.failed(index, "odd/.almanacignore is a pipe or a device"));
     assert_eq!(played.text(2), "sound/a");
 }
+
+#[test]
+fn a_glob_for_grep_is_taken_as_it_was_meant_or_is_said_to_fit_nothing() {
+    let repo = with_needles(&["a.ts", "b.md", "My Docs/c.txt", "app/[id]/d.js"]);
+    let cases = [
+        ("*.{ts,tsx},*.md", "a.ts\nb.md"),
+        ("My Docs/*.txt", "My Docs/c.txt"),
+        ("!My Docs/", "a.ts\napp/[id]/d.js\nb.md"),
+        ("app/[id]/*", "app/[id]/d.js"),
+        ("[a-b].*", "a.ts\nb.md"),
+        (&format!("{}/*.ts", repo.root.display()), "a.ts"),
+        ("*.rs", "No matches found: no file fits that glob or type, ignored ones aside."),
+    ];
+    let turn = cases.map(|(glob, _)| grep(json!({"pattern": "needle", "glob": glob})));
+    assert_eq!(play(&repo, &[], turn).texts(), cases.map(|(_, found)| found));
+}
+
+#[test]
+fn a_line_break_in_a_pattern_matches_crlf() {
+    let repo = Repo::new();
+    repo.put("dos", "one\r\ntwo\r\n");
+    repo.put("escape", "one\\ntwo\n");
+    repo.put("unix", "one\ntwo\n");
+    let cases = [
+        (r"one\ntwo", "dos\nunix"),
+        ("one\ntwo", "dos\nunix"),
+        (r"one\r\ntwo", "dos"),
+        (r"one\\ntwo", "escape"),
+        (r"o[^\n]*\n+two", "dos\nunix"),
+    ];
+    let turn = cases.map(|(pattern, _)| grep(json!({"pattern": pattern, "multiline": true})));
+    assert_eq!(play(&repo, &[], turn).texts(), cases.map(|(_, found)| found));
+}
+
+#[test]
+fn glob_says_how_to_find_an_ignored_file() {
+    let repo = with_needles(&["local.toml"]);
+    repo.put(".gitignore", "local.toml\n");
+    let played = play(&repo, &[], [glob("local.toml"), glob("./local.toml")]);
+    assert!(played.text(0).ends_with("as ./local.toml") && played.text(1) == "local.toml");
+}
