@@ -10,7 +10,7 @@ use super::step::{self, Gauges, Step};
 use super::{Agent, Runtime, judge};
 use crate::api::{Call, INVALID_INPUT, Message, Reply, Request, StopReason, text_block};
 use crate::session::{
-    Conversation, Event, Failure, Level, Origin, PromptSize, Purpose, Report, Stop, System, without_thinking,
+    Conversation, Event, Failure, Level, Origin, PromptSize, Purpose, Report, Stop, System, spoken, without_thinking,
 };
 use crate::tools::{CallResult, Context};
 use crate::workspace::text::abridge;
@@ -275,7 +275,7 @@ impl Thread<'_> {
 
 /// What the subagent of call `id` had said before it stopped, as a sentence to append, or nothing.
 pub(super) fn partial_report(runtime: &Runtime, id: &str) -> String {
-    let said = runtime.session().state.subagents.get(id).map(Conversation::spoken).unwrap_or_default();
+    let said = runtime.session().state.subagents.get(id).map(|subagent| spoken(&subagent.messages)).unwrap_or_default();
     match said.is_empty() {
         true => String::new(),
         false => format!("\nThe subagent had said:\n{}", abridge(&said.join("\n"), PARTIAL_REPORT_BYTES)),

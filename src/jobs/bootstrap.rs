@@ -25,6 +25,13 @@ pub struct Bootstrap {
     offline: bool,
 }
 
+/// Logged with the task.
+#[derive(Serialize, Deserialize)]
+struct Begun {
+    /// Whether the wiki had no written page, and so the agent was told that starter pages go.
+    replaces_starters: bool,
+}
+
 impl Job for Bootstrap {
     const NAME: &'static str = "bootstrap";
     const DEFAULTS: Defaults = Defaults::WIKI;
@@ -49,7 +56,7 @@ impl Job for Bootstrap {
         let written = written_pages(&wiki);
         if written > 0 && !self.force && !launch.has_task() {
             return Err(LaunchError::Failed(format!(
-                "the wiki already has {}. `almanac capture` adds to it; `almanac bootstrap --continue` finishes a \
+                "the wiki already has {}. `almanac capture` adds to it; `almanac --resume SESSION` finishes a \
                  bootstrap that was cut short; --force starts another, which keeps the pages",
                 count(written, "page")
             )));
@@ -68,7 +75,7 @@ impl Job for Bootstrap {
         let run = launch.open(agent)?;
         let outcome = async {
             if let Some(task) = task {
-                run.begin(vec![text_block(task)], [])?;
+                run.begin(vec![text_block(task)], [Event::note(Begun { replaces_starters: written == 0 })])?;
             }
             let report = keeper::converse(&run, follow_up).await?;
             let wiki = Wiki::open(&run.runtime.services.workspace);
@@ -77,7 +84,10 @@ impl Job for Bootstrap {
                     "the agent ended without writing a page; resume with a follow-up that says what to cover",
                 ));
             }
-            remove_starters(&run, &wiki)?;
+            let was_told = run.runtime.session().state.notes().any(|begun: Begun| begun.replaces_starters);
+            if was_told && !report.is_answer {
+                remove_starters(&run, &wiki)?;
+            }
             run.warn_if_hurried()?;
             Ok(report)
         };
@@ -89,11 +99,13 @@ fn written_pages(wiki: &Wiki) -> usize {
     wiki.pages().iter().filter(|page| !wiki.is_readme(page) && !is_untouched_starter(&page.text)).count()
 }
 
-/// Removes the untouched starter pages that no page which stays links to.
+/// Removes the untouched starter pages that neither the README nor a page which stays links to.
 fn remove_starters(run: &Run, wiki: &Wiki) -> Result<(), Stop> {
     let mut going: Vec<&Page> = wiki.pages().iter().filter(|page| is_untouched_starter(&page.text)).collect();
+    let readme = wiki.conventions(|_| true);
     let is_wanted = |page: &Page, going: &[&Page]| {
-        wiki.backlinks(page).iter().any(|from| going.iter().all(|other| other.slug != from.slug))
+        [format!("[[{}", page.slug), format!("{}.md", page.slug)].iter().any(|link| readme.contains(link))
+            || wiki.backlinks(page).iter().any(|from| going.iter().all(|other| other.slug != from.slug))
     };
     while let Some(index) = going.iter().position(|page| is_wanted(page, &going)) {
         going.remove(index);

@@ -72,13 +72,6 @@ impl Conversation {
         self.messages.iter().any(|message| message.role == Role::Assistant)
     }
 
-    /// The text blocks of the model's replies.
-    pub fn spoken(&self) -> Vec<String> {
-        let replies = self.messages.iter().filter(|message| message.role == Role::Assistant);
-        let blocks = replies.flat_map(|message| message.content.iter()).map(Block::value);
-        blocks.filter_map(|block| Some(block.get("text")?.as_str()?.to_owned())).collect()
-    }
-
     /// The history before the follow-ups that await a reply, if any do.
     pub fn before_unanswered(&self) -> Option<&[Message]> {
         self.answered.as_ref().map(|(messages, _)| &messages[..])
@@ -191,6 +184,13 @@ impl Conversation {
         self.ended_by = None;
         push(&mut self.messages, message);
     }
+}
+
+/// The text blocks of the replies among `messages`.
+pub fn spoken(messages: &[Message]) -> Vec<String> {
+    let replies = messages.iter().filter(|message| message.role == Role::Assistant);
+    let blocks = replies.flat_map(|message| message.content.iter()).map(Block::value);
+    blocks.filter_map(|block| Some(block.get("text")?.as_str()?.to_owned())).collect()
 }
 
 /// Joins a user message to one before it. Replies stay apart, as their thinking was signed.

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use conversation::{
-    Conversation, PromptSize, split_at_closing_words, without_pending_server_calls, without_thinking,
+    Conversation, PromptSize, split_at_closing_words, spoken, without_pending_server_calls, without_thinking,
 };
 pub use id::SessionId;
 pub use ledger::Ledger;

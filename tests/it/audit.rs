@@ -251,3 +251,11 @@ fn a_binary_lock_file_or_a_missing_page_of_advisories_cannot_pass() {
     repo.put("web/bun.lock", json!({"lockfileVersion": 1, "packages": {}}).to_string());
     audit(&repo, &api, &["--fail-on", "low"]).succeeded();
 }
+
+#[test]
+fn an_entry_takes_no_rating_from_another_with_the_same_summary() {
+    let repo = repository();
+    let entry = |affected, severity| json!({"package": "lodash", "affected": affected, "summary": "Pollution", "severity": severity});
+    repo.put("advisories.json", json!([entry("<4.17.21", None), entry("<4.17.5", Some("low"))]).to_string());
+    audit(&repo, &FakeApi::script([reports(&[], "None.")]), &["--fail-on", "high"]).exited(1);
+}

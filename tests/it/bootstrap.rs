@@ -183,3 +183,12 @@ fn a_bootstrap_that_was_told_to_wrap_up_says_so() {
     let api = FakeApi::script([writes_page("A fact."), says("ok")]);
     assert!(project().almanac(&api, &["bootstrap", "--max-turns", "3"]).succeeded().stderr.contains("wrap up"));
 }
+
+#[test]
+fn a_forced_bootstrap_keeps_starter_pages_too() {
+    let repo = project();
+    repo.offline(&["bootstrap", "--offline"]).succeeded();
+    repo.put(PAGE, "# Posting\n\nMine.\n");
+    repo.almanac(&FakeApi::script([says("Nothing is missing.")]), &["bootstrap", "--force"]).succeeded();
+    assert_eq!(repo.offline(&["search"]).succeeded().lines().len(), 3);
+}

@@ -225,7 +225,11 @@ fn an_unchecked_page_stays_drifted_after_a_round_of_the_closing_check() {
 fn a_question_about_an_unfinished_refresh_confirms_nothing() {
     let repo = wiki(&[("page", "See [[src/a.rs]].")]);
     repo.put("src/a.rs", source(&[11]));
-    let api = FakeApi::script([Reply::error(402, "billing_error"), says("Nothing yet."), says("Still true.")]);
+    let api = FakeApi::script([
+        Reply::error(402, "billing_error"),
+        says("Nothing yet.\nUNCHECKED: page"),
+        says("Still true."),
+    ]);
     repo.almanac(&api, &["refresh"]).exited(1);
     let answered = repo.almanac(&api, &["--continue", "What did you find?"]).succeeded();
     assert!(answered.stdout.contains("Nothing yet.") && answered.stderr.contains("refresh is still unfinished"));
@@ -251,4 +255,34 @@ fn a_run_that_stops_names_the_pages_that_only_its_resume_can_finish() {
     let output = repo.almanac(&api, &["refresh", "--session-id", "s"]).exited(1);
     assert!(output.stderr.contains("begun.md was edited, which clears its drift; only `almanac --resume s`"));
     assert!(!output.stderr.contains("waiting.md"));
+}
+
+#[test]
+fn only_the_citations_that_a_writer_left_alone_are_renumbered() {
+    let cites = |lines: &[usize]| lines.iter().map(|line| format!(" [[src/a.rs#L{line}]]")).collect::<String>();
+    // Every line moves down by two. Each row: before the edit, after it, in the end, and whether to warn.
+    let cases: [(&[usize], &[usize], &[usize], bool); 5] = [
+        (&[10, 12, 30], &[10, 12], &[12, 14], false),
+        (&[10, 12, 14], &[12, 14, 16], &[12, 14, 16], false),
+        (&[10, 12], &[10, 14], &[12, 14], false),
+        (&[10], &[12, 10], &[12, 10], true),
+        (&[10], &[10, 10], &[10, 10], true),
+    ];
+    for (before, edited, after, warns) in cases {
+        let repo = wiki(&[("page", &format!("Old{}", cites(before)))]);
+        repo.put("src/a.rs", "// header\n".repeat(2) + &source(&[]));
+        repo.put("notes.md", "A decision.");
+        let reads = calls("Read", json!({"file_path": path_of("page")}));
+        let edit = edits("page", &format!("Old{}", cites(before)), &format!("New{}", cites(edited)));
+        let api = FakeApi::script([reads, edit, says("Done."), says("Because.")]);
+        let output = repo.almanac(&api, &["capture", "notes.md"]).succeeded();
+        let page = repo.read(path_of("page"));
+        assert!(page.ends_with(&format!("New{}\n", cites(after))), "{edited:?}: {page}");
+        assert_eq!(output.stderr.contains("what it cited has moved"), warns, "{edited:?}");
+
+        let by_hand = page + &cites(&[10]);
+        repo.put(path_of("page"), &by_hand);
+        repo.almanac(&api, &["--continue", "Why?"]).succeeded();
+        assert_eq!(repo.read(path_of("page")), by_hand);
+    }
 }

@@ -64,11 +64,15 @@ impl Advisory {
         self.range.overlaps(versions)
     }
 
-    /// Whether they share an ID or an alias. Entries with no ID are told apart by their summaries.
-    pub fn is_same_flaw(&self, other: &Self) -> bool {
+    /// Whether they share an ID or an alias.
+    fn is_same_flaw(&self, other: &Self) -> bool {
         let mut names = self.id.iter().chain(&self.aliases);
         names.any(|name| other.id.as_ref() == Some(name) || other.aliases.contains(name))
-            || self.id.is_none() && other.id.is_none() && !self.summary.is_empty() && self.summary == other.summary
+    }
+
+    /// Whether it is about the same flaw, or says the same in every field.
+    pub fn repeats(&self, other: &Self) -> bool {
+        self.is_same_flaw(other) || json!(self) == json!(other)
     }
 
     /// The nearest fix above `installed`, as the advisory writes it.

@@ -91,7 +91,7 @@ impl Finding {
         let mut hits: Vec<_> = hits.map(|hit| (hit, hit.fix_for(version.as_ref()))).collect();
         hits.sort_by_key(|(hit, _)| Reverse(hit.severity));
         let is_first = |index: usize, (hit, fix): &(&Advisory, _)| {
-            !hits[..index].iter().any(|(other, its_fix)| its_fix == fix && other.is_same_flaw(hit))
+            !hits[..index].iter().any(|(other, its_fix)| its_fix == fix && other.repeats(hit))
         };
         let finding = |(_, (advisory, fixed_in)): (usize, &(&Advisory, Option<String>))| Self {
             package: package.to_owned(),

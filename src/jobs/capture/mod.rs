@@ -63,6 +63,13 @@ struct Begun {
     named: bool,
 }
 
+/// Logged once the positions have moved past a part.
+#[derive(Serialize, Deserialize)]
+struct Ended {
+    /// The number of the part in the session, from 1.
+    captured_part: usize,
+}
+
 impl Job for Capture {
     const NAME: &'static str = "capture";
     const DEFAULTS: Defaults = Defaults { turns: 150, ..Defaults::WIKI };
@@ -108,7 +115,8 @@ impl Job for Capture {
         let (follow_up, policy) = (launch.words.take().filter(|_| launch.has_task()), agent.policy.clone());
         let in_hand = begun.last().map(|part| part.capturing.clone()).unwrap_or_default();
         transcripts.show(&in_hand.files);
-        let is_captured = !self.repeats() && in_hand.is_recorded(&launch.workspace);
+        let is_captured = launch.state.notes().any(|ended: Ended| ended.captured_part == begun.len())
+            || !self.repeats() && in_hand.is_recorded(&launch.workspace);
         let is_pending =
             !Self::is_finished(&launch.state) && (!is_captured || begun.last().is_some_and(|part| part.more));
         let run = launch.open(agent)?;
@@ -152,7 +160,8 @@ async fn write(
             return Err(cap);
         }
         progress.record(workspace).map_err(Stop::failed)?;
-        Ok::<_, Stop>(report)
+        let captured_part = run.runtime.session().state.notes::<Begun>().count();
+        run.runtime.record([Event::note(Ended { captured_part })]).map(|()| report)
     };
     let mut report = None;
     let was_aside = aside::take_up(run, is_captured)?;

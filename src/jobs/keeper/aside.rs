@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Run;
-use crate::api::text_block;
+use crate::api::{Message, text_block};
 use crate::session::{Event, Level, Origin, Report, State, Stop};
 
 const GO_ON: &str = "Now finish the work on the first message.";
@@ -41,4 +41,10 @@ pub fn take_up(run: &Run, is_done: bool) -> Result<bool, Stop> {
     let go_on = (!is_done).then(|| Event::prompt(Origin::Check, vec![text_block(GO_ON)], None));
     run.runtime.record(go_on.into_iter().chain([Event::note(Aside { set_aside: false })]))?;
     Ok(true)
+}
+
+/// The history since the work was last taken up, or all of it.
+pub fn since_taken_up(state: &State) -> &[Message] {
+    let takes_up = |message: &Message| message.content.last().is_some_and(|block| block.value()["text"] == GO_ON);
+    state.main.messages.rsplit(takes_up).next().unwrap_or_default()
 }

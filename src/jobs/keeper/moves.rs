@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::rewrite;
+use super::{digest_of, rewrite};
 use crate::agent::Run;
 use crate::session::{Event, Level, Stop};
 use crate::wiki::{PendingMoves, Wiki};
@@ -23,22 +23,25 @@ struct Noted {
 /// Logs the moves of every page, since the writer may edit any.
 pub fn note(run: &Run) -> Result<(), Stop> {
     let (wiki, earlier) = (Wiki::open(&run.runtime.services.workspace), pending(run));
-    // A writer that goes on may repeat numbers that it read before they were corrected. A fresh one cannot.
-    let goes_on = run.runtime.session().state.main.has_replies();
-    let mut moved: Pending =
-        earlier.keys().filter(|_| !goes_on).map(|path| (path.clone(), PendingMoves::default())).collect();
+    let mut moved: Pending = earlier.keys().map(|path| (path.clone(), PendingMoves::default())).collect();
     let drift = wiki.drift(&wiki.pages().iter().collect::<Vec<_>>());
     moved.extend(drift.pages.iter().filter_map(|page| Some((page.path.clone(), wiki.pending_moves(page)?))));
     moved.retain(|path, moves| earlier.get(path) != Some(moves));
     if moved.is_empty() { Ok(()) } else { run.runtime.record([Event::note(Noted { moved })]) }
 }
 
-/// Renumbers the pages that this session has edited, and says whether there were any to try.
+/// Renumbers the pages that are as this session's edits left them, and says whether there were any to try.
 pub fn renumber_edited(run: &Run) -> Result<bool, Stop> {
-    let (wiki, changed) = (Wiki::open(&run.runtime.services.workspace), run.runtime.session().state.changed_files());
-    let mut edited = pending(run);
+    let workspace = &run.runtime.services.workspace;
+    let (changed, seen) = {
+        let state = &run.runtime.session().state;
+        (state.changed_files(), state.main.seen.clone())
+    };
+    let (wiki, mut edited) = (Wiki::open(workspace), pending(run));
     edited.retain(|path, moves| {
-        changed.contains(path) && wiki.page(path).is_some_and(|page| wiki.is_edited_since(page, moves))
+        changed.contains(path)
+            && seen.get(path) == digest_of(workspace, path).as_ref()
+            && wiki.page(path).is_some_and(|page| wiki.is_edited_since(page, moves))
     });
     edited.iter().try_for_each(|(path, moves)| make(run, &wiki, path, moves))?;
     Ok(!edited.is_empty())
@@ -51,10 +54,14 @@ pub fn renumber(run: &Run, path: &str) -> Result<(), Stop> {
 
 fn make(run: &Run, wiki: &Wiki, path: &str, moves: &PendingMoves) -> Result<(), Stop> {
     let Some(page) = wiki.page(path).filter(|page| !page.is_archived()) else { return Ok(()) };
-    run.runtime.record(match rewrite(run, path, || wiki.make_moves(page, moves)) {
-        Ok(left) => (left != *moves).then(|| Event::note(Noted { moved: [(path.to_owned(), left)].into() })),
-        Err(cause) => Some(Event::notice(Level::Warning, format!("{path} could not be renumbered: {cause}"))),
-    })
+    let warnings = match rewrite(run, path, || wiki.make_moves(page, moves)) {
+        Ok(doubtful) => {
+            doubtful.iter().map(|file| format!("check {file} in {path}: what it cited has moved")).collect()
+        }
+        Err(cause) => vec![format!("{path} could not be renumbered: {cause}")],
+    };
+    let made = Event::note(Noted { moved: [(path.to_owned(), PendingMoves::default())].into() });
+    run.runtime.record(warnings.into_iter().map(|warning| Event::notice(Level::Warning, warning)).chain([made]))
 }
 
 fn pending(run: &Run) -> Pending {

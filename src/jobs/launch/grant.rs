@@ -26,6 +26,9 @@ fn path(name: &str) -> io::Result<PathBuf> {
 }
 
 impl Grant {
+    /// The name of one that could not be saved, so that the log still shows that it lacks some flags.
+    pub const LOST: &str = "lost";
+
     pub fn load(name: &str) -> Option<Self> {
         serde_json::from_slice(&std::fs::read(path(name).ok()?).ok()?).ok()
     }

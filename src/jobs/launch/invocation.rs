@@ -143,7 +143,7 @@ impl Located {
         let setup = Setup {
             options: json!(flags),
             arguments: harmless,
-            grant: logged.grant.filter(|_| keeps_grant),
+            grant: logged.grant.filter(|_| keeps_grant || granted.is_none()),
             ..Setup::default()
         };
 

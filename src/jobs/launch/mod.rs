@@ -214,6 +214,7 @@ impl Launch {
             match self.new_grant.map(|grant| grant.save()) {
                 Some(Ok(name)) => self.opening.setup.grant = Some(name),
                 Some(Err(error)) => {
+                    self.opening.setup.grant = Some(Grant::LOST.to_owned());
                     tracing::warn!("a resume will need this run's permissions and limits repeated: {error}")
                 }
                 None => {}

@@ -2,8 +2,8 @@
 
 use super::{Begun, Ended};
 use crate::agent::Run;
-use crate::jobs::keeper::{moves, rewrite};
-use crate::session::{Event, Level, Report, Stop};
+use crate::jobs::keeper::{aside, moves, rewrite};
+use crate::session::{Event, Level, Report, Stop, spoken};
 use crate::wiki::{Page, Wiki};
 
 /// The pages that a reply names after this word are not to be confirmed.
@@ -61,7 +61,7 @@ pub fn warn_of_half_checked(run: &Run) -> Result<(), Stop> {
 
 /// From every reply, since the last may only answer the closing check.
 fn unchecked(run: &Run) -> String {
-    let replies = run.runtime.session().state.main.spoken();
+    let replies = spoken(aside::since_taken_up(&run.runtime.session().state));
     replies.iter().filter_map(|said| Some(said.split_once(UNCHECKED)?.1)).collect::<Vec<_>>().join("\n")
 }
 

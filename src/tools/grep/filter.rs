@@ -17,15 +17,21 @@ pub struct GlobFilter {
 
 impl GlobFilter {
     pub fn new(list: &str, start: &RepoPath, root: &Path) -> Result<Self, ToolError> {
-        let list = list.replace(&format!("{}/", root.display()), "./");
+        // Each glob then has a separator before it, so the root is replaced only at a glob's start.
+        let root_folder = format!("{}/", root.display());
+        let relative =
+            |list: String, before: char| list.replace(&format!("{before}{root_folder}"), &format!("{before}./"));
+        let list = [' ', ',', '!'].into_iter().fold(format!(" {list}"), relative);
         let (mut included, mut excluded) = (Vec::new(), Vec::new());
         for glob in split(&list, start, root) {
             let (set, glob) = match glob.strip_prefix('!') {
                 Some(glob) => (&mut excluded, glob.trim_end_matches('/')),
                 None => (&mut included, glob),
             };
-            // Brackets are common in names, as in `app/[id]/`.
-            set.extend([glob.to_owned()].into_iter().chain(glob.contains('[').then(|| glob.replace('[', "[[]"))));
+            // Brackets are common in names, as in `app/[user-id]/`, and need not make a valid class.
+            let as_spelled = (glob.contains('[') && !glob.contains('\\')).then(|| glob.replace('[', "[[]"));
+            set.extend((as_spelled.is_none() || globs([glob]).is_ok()).then(|| glob.to_owned()));
+            set.extend(as_spelled);
         }
         let [included, excluded] = [included, excluded].map(|set| globs(set.iter().map(String::as_str)));
         Ok(Self { included: included?, excluded: excluded?, prefix: start.to_string().into() })

@@ -140,7 +140,7 @@ impl Input {
 /// Read shows no CR, so a line feed in a pattern, outside a class, stands for CRLF too.
 fn with_any_line_ending(pattern: &str) -> String {
     static TOKEN: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?s)(\\n|\n)|\\.|\[(?:\\.|\[:\w+:\]|[^\]])*\]").expect("a valid pattern"));
+        LazyLock::new(|| Regex::new(r"(?s)(\\n|\n)|\\.|\[\^?\]?(?:\\.|\[:\w+:\]|[^\]])*\]").expect("a valid pattern"));
     let widen = |token: &Captures<'_>| if token.get(1).is_some() { r"(?:\r?\n)" } else { &token[0] }.to_owned();
     TOKEN.replace_all(pattern, widen).into_owned()
 }

@@ -71,8 +71,9 @@ async fn call(Server { name, peer, complaint }: Server, request: CallToolRequest
         (Ok(Err(error)), _) => return Err(failed(&super::describe(&error))),
         (Err(_), _) => return Err(failed("it did not answer in time")),
     };
-    let mut content: Vec<Value> = result.content.iter().map(|part| block(&json!(part))).collect();
-    let structured = result.structured_content.filter(|value| !is_repeated(value, &content));
+    let parts: Vec<Value> = result.content.iter().map(|part| json!(part)).collect();
+    let mut content: Vec<Value> = parts.iter().map(block).collect();
+    let structured = result.structured_content.filter(|value| !is_repeated(value, &parts));
     content.extend(structured.map(|value| text_block(value.to_string())));
     if result.is_error == Some(true) {
         let words: Vec<&str> = content.iter().filter_map(|block| block["text"].as_str()).collect();
@@ -81,11 +82,12 @@ async fn call(Server { name, peer, complaint }: Server, request: CallToolRequest
     Ok(Output { content, stamp: None })
 }
 
-/// Most servers also give their structured result as text: whole, or the one value or list that it wraps.
-fn is_repeated(structured: &Value, content: &[Value]) -> bool {
+/// Most servers also give their structured result as content: whole, or the one value or list that it wraps.
+fn is_repeated(structured: &Value, parts: &[Value]) -> bool {
     let is_said = |value: &Value| {
-        let mut texts = content.iter().filter_map(|block| block["text"].as_str());
-        texts.any(|text| value == text || serde_json::from_str(text).is_ok_and(|said: Value| said == *value))
+        let mut texts = parts.iter().filter_map(|part| part["text"].as_str());
+        parts.contains(value)
+            || texts.any(|text| value == text || serde_json::from_str(text).is_ok_and(|said: Value| said == *value))
     };
     let wrapped = structured.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.values().next());
     let items = wrapped.and_then(Value::as_array).filter(|items| !items.is_empty());

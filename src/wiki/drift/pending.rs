@@ -12,6 +12,8 @@ use crate::workspace::text;
 pub struct PendingMoves {
     /// A digest of what the page claimed.
     claims: String,
+    /// Its citations, with repeats.
+    cited: Vec<String>,
     /// Each citation before and after, and a digest of the code that it then leads to.
     moves: Vec<(String, String, String)>,
 }
@@ -21,7 +23,8 @@ impl Wiki {
     pub fn pending_moves(&self, drift: &PageDrift) -> Option<PendingMoves> {
         let page = self.page(&drift.slug).filter(|_| !drift.moves.is_empty())?;
         let stored = |Move { from, to }: &Move| (from.to_string(), to.to_string(), self.digest_of(vec![to.clone()]));
-        Some(PendingMoves { claims: self.claims_digest(page), moves: drift.moves.iter().map(stored).collect() })
+        let moves = drift.moves.iter().map(stored).collect();
+        Some(PendingMoves { claims: self.claims_digest(page), cited: self.cited(page), moves })
     }
 
     /// Whether the page has had an edit of the kind that clears its drift.
@@ -29,23 +32,37 @@ impl Wiki {
         self.claims_digest(page) != pending.claims
     }
 
-    /// Renumbers the citations that still read as they did, and returns the moves that are safe to make again.
-    pub fn make_moves(&self, page: &Page, pending: &PendingMoves) -> Result<PendingMoves, EditError> {
-        let is_a_target = |file: &str| pending.moves.iter().any(|(_, to, _)| to == file);
-        let mut repeatable = pending.clone();
-        repeatable.moves.retain(|(from, ..)| !is_a_target(from));
-        // Once the writer has renumbered one, a citation may be the end of one move and not the start of another.
-        let cited: Vec<String> = self.citations(page).iter().map(|citation| citation.file.to_string()).collect();
-        let is_untouched = pending.moves.iter().all(|(from, ..)| cited.contains(from));
-        let still_true = |(from, to, code): &(String, String, String)| {
-            let (from, to) = (FileRef::parse(from)?, FileRef::parse(to)?);
-            (self.digest_of(vec![to.clone()]) == *code).then_some(Move { from, to })
+    /// Renumbers the citations that an edit left alone, and returns those that may be stale or may be new.
+    pub fn make_moves(&self, page: &Page, pending: &PendingMoves) -> Result<Vec<String>, EditError> {
+        let cited = self.cited(page);
+        let count = |list: &[String], file: &String| list.iter().filter(|other| *other == file).count();
+        // A number that the page now has more often was written against the code as it is.
+        let was_added = |file: &String| count(&cited, file) > count(&pending.cited, file);
+        // So was one that another citation gave way to: a chain of moves that the writer made shows only at its end.
+        let was_moved = |to: &String| {
+            let next = |file: &&String| pending.moves.iter().find(|(from, ..)| from == *file).map(|(_, to, _)| to);
+            std::iter::successors(Some(to), next).take(pending.moves.len()).last().is_some_and(was_added)
         };
-        let safe = if is_untouched { pending } else { &repeatable };
-        let moves: Vec<Move> = safe.moves.iter().filter_map(still_true).collect();
+        let (mut moves, mut doubtful) = (Vec::new(), Vec::new());
+        for (from, to, code) in pending.moves.iter().filter(|(from, ..)| cited.contains(from)) {
+            let parsed = FileRef::parse(from).zip(FileRef::parse(to)).map(|(from, to)| Move { from, to });
+            let still_true = parsed.filter(|moved| self.digest_of(vec![moved.to.clone()]) == *code);
+            let is_a_target = pending.moves.iter().any(|(_, to, _)| to == from);
+            match still_true {
+                Some(moved) if !was_added(from) && !was_added(to) && !(is_a_target && was_moved(to)) => {
+                    moves.push(moved)
+                }
+                Some(_) if is_a_target && !was_added(from) => {}
+                _ => doubtful.push(from.clone()),
+            }
+        }
         let mut changes = self.changes();
         changes.set_text(page, self.with_moves(page, moves.iter()).0);
-        changes.save().map(|()| repeatable)
+        changes.save().map(|()| doubtful)
+    }
+
+    fn cited(&self, page: &Page) -> Vec<String> {
+        self.citations(page).iter().map(|citation| citation.file.to_string()).collect()
     }
 
     fn claims_digest(&self, page: &Page) -> String {

@@ -231,3 +231,23 @@ fn other_material_under_the_same_key_is_wrong_usage() {
         repo.almanac(&api, &["capture", "one.md", "--session-id", "k"]).succeeded();
     }
 }
+
+#[test]
+fn a_retry_of_the_same_file_needs_no_state_folder() {
+    let (repo, retry) = (with_wiki(), ["capture", "one.md", "--session-id", "k"]);
+    repo.put("one.md", "ONE");
+    repo.put(repo.home.join(".local"), "not a folder");
+    repo.almanac(&failing(), &retry).exited(1);
+    repo.almanac(&failing(), &["--resume", "k"]).exited(1);
+    repo.almanac(&declining(), &retry).succeeded();
+    repo.almanac(&failing(), &retry).succeeded();
+}
+
+#[test]
+fn a_failed_follow_up_does_not_reopen_a_repeated_capture() {
+    let repo = with_wiki();
+    save_session(&repo, "s", &["Why half-even?"]);
+    repo.almanac(&declining(), &["capture", "--again"]).succeeded();
+    repo.almanac(&failing(), &["--continue", "Sure?"]).exited(1);
+    assert_eq!(repo.almanac(&declining(), &["--continue", "Sure?"]).succeeded().stderr, "");
+}

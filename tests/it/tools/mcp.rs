@@ -161,6 +161,7 @@ fn a_structured_result_reaches_the_model_once() {
         ("Found 1.", json!({"id": 7}), "Found 1.{\"id\":7}"),
         ("{ \"id\": 7 }", json!({"id": 7}), "{ \"id\": 7 }"),
         ("seven", json!({"result": "seven"}), "seven"),
+        ("seven", json!({"content": [{"type": "text", "text": "seven"}]}), "seven"),
     ] {
         let mut server = stdio_server();
         server["env"]["TOOLS"] = tools(&["result"]).to_string().into();

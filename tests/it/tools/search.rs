@@ -182,12 +182,13 @@ fn an_ignore_file_that_never_ends_is_named_and_not_read() {
 
 #[test]
 fn a_glob_for_grep_is_taken_as_it_was_meant_or_is_said_to_fit_nothing() {
-    let repo = with_needles(&["a.ts", "b.md", "My Docs/c.txt", "app/[id]/d.js"]);
+    let repo = with_needles(&["a.ts", "b.md", "My Docs/c.txt", "app/[user-id]/d.js"]);
     let cases = [
         ("*.{ts,tsx},*.md", "a.ts\nb.md"),
         ("My Docs/*.txt", "My Docs/c.txt"),
-        ("!My Docs/", "a.ts\napp/[id]/d.js\nb.md"),
-        ("app/[id]/*", "app/[id]/d.js"),
+        ("!My Docs/", "a.ts\napp/[user-id]/d.js\nb.md"),
+        ("app/[user-id]/*", "app/[user-id]/d.js"),
+        (r"app/\[user-id\]/*", "app/[user-id]/d.js"),
         ("[a-b].*", "a.ts\nb.md"),
         (&format!("{}/*.ts", repo.root.display()), "a.ts"),
         ("*.rs", "No matches found: no file fits that glob or type, ignored ones aside."),
@@ -200,12 +201,13 @@ fn a_glob_for_grep_is_taken_as_it_was_meant_or_is_said_to_fit_nothing() {
 fn a_line_break_in_a_pattern_matches_crlf() {
     let repo = Repo::new();
     repo.put("dos", "one\r\ntwo\r\n");
-    repo.put("escape", "one\\ntwo\n");
+    repo.put("escape", "one\\ntwo (?)\n");
     repo.put("unix", "one\ntwo\n");
     let cases = [
         (r"one\ntwo", "dos\nunix"),
         ("one\ntwo", "dos\nunix"),
         (r"one\r\ntwo", "dos"),
+        (r"\([^]\n]*\)", "escape"),
         (r"one\\ntwo", "escape"),
         (r"o[^\n]*\n+two", "dos\nunix"),
     ];
