@@ -48,10 +48,9 @@ impl Wiki {
             let parsed = FileRef::parse(from).zip(FileRef::parse(to)).map(|(from, to)| Move { from, to });
             let still_true = parsed.filter(|moved| self.digest_of(vec![moved.to.clone()]) == *code);
             let is_a_target = pending.moves.iter().any(|(_, to, _)| to == from);
+            let is_renumbered = was_added(to) || is_a_target && was_moved(to);
             match still_true {
-                Some(moved) if !was_added(from) && !was_added(to) && !(is_a_target && was_moved(to)) => {
-                    moves.push(moved)
-                }
+                Some(moved) if !was_added(from) && !is_renumbered => moves.push(moved),
                 Some(_) if is_a_target && !was_added(from) => {}
                 _ => doubtful.push(from.clone()),
             }
