@@ -261,7 +261,8 @@ fn a_run_that_stops_names_the_pages_that_only_its_resume_can_finish() {
 fn only_the_citations_that_a_writer_left_alone_are_renumbered() {
     let cites = |lines: &[usize]| lines.iter().map(|line| format!(" [[src/a.rs#L{line}]]")).collect::<String>();
     // Every line moves down by two. Each row: before the edit, after it, in the end, and whether to warn.
-    let cases: [(&[usize], &[usize], &[usize], bool); 5] = [
+    type Lines = &'static [usize];
+    let cases: [(Lines, Lines, Lines, bool); 5] = [
         (&[10, 12, 30], &[10, 12], &[12, 14], false),
         (&[10, 12, 14], &[12, 14, 16], &[12, 14, 16], false),
         (&[10, 12], &[10, 14], &[12, 14], false),
