@@ -7,8 +7,10 @@ use icu_normalizer::properties::CanonicalCombiningClassMapBorrowed;
 use icu_normalizer::{ComposingNormalizerBorrowed, DecomposingNormalizerBorrowed};
 
 /// A letter, a digit, or a mark that belongs to one.
+#[inline]
 pub fn is_word(c: char) -> bool {
-    c.is_alphanumeric() || !c.is_ascii() && CanonicalCombiningClassMapBorrowed::new().get_u8(c) != 0
+    c.is_ascii_alphanumeric()
+        || !c.is_ascii() && (c.is_alphanumeric() || CanonicalCombiningClassMapBorrowed::new().get_u8(c) != 0)
 }
 
 /// `text` in Unicode's composed form, so that an accent compares equal however it was typed.
@@ -62,6 +64,7 @@ impl Openings {
     }
 
     /// An accent can hide how a word opens, so one that opens outside ASCII always passes.
+    #[inline(always)]
     fn admit(&self, word: &[u8]) -> bool {
         let (first, second) = (word[0], word.get(1).copied().unwrap_or(0));
         self.0[Self::index(first, second)] | !(first | second).is_ascii()

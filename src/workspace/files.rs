@@ -154,7 +154,8 @@ impl RepoPath {
             ));
         }
         let mut bytes = Vec::with_capacity(size as usize);
-        file.take(limit).read_to_end(&mut bytes)?;
+        // Stopping at a known size saves the read that would only find the end.
+        file.take(if size == 0 { limit } else { size }).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 

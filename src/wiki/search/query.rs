@@ -1,7 +1,6 @@
 //! A question as terms to look for, and whether a word of a page is one of them.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use frostem::{Algorithm, Stemmer};
 
 use crate::wiki::words::{self, Openings, Unit};
@@ -136,7 +135,7 @@ pub struct Matcher<'a> {
 impl<'a> Matcher<'a> {
     pub fn new(query: &'a Query) -> Self {
         let openings = Openings::of(query.sought().flat_map(|(_, term)| [&*term.word, &*term.stem]));
-        Self { query, openings, known: HashMap::new() }
+        Self { query, openings, known: HashMap::default() }
     }
 
     /// Calls `found` with each term in `text`, how fully it matches and its position, and returns the number of words.

@@ -1,5 +1,7 @@
 //! One pass over a page, noting where the query's terms are. It parses neither YAML nor Markdown.
 
+use bstr::ByteSlice;
+
 use super::query::Matcher;
 use crate::wiki::{Page, frontmatter};
 
@@ -39,7 +41,8 @@ impl Scan {
         scan.add(&page.slug, Field::Title, 0, matcher);
         let body = frontmatter::split(&page.text).map_or(0, |split| split.body);
         let (mut at, mut field, mut titled, mut in_code) = (0, Field::Header, false, false);
-        for line in page.text.split_inclusive('\n') {
+        for length in page.text.as_bytes().lines_with_terminator().map(<[u8]>::len) {
+            let line = &page.text[at..at + length];
             let (previous, mut text) = (field, line);
             if at >= body {
                 in_code ^= line.starts_with("```");
@@ -55,7 +58,7 @@ impl Scan {
             // A gap, so that no phrase runs from one field into the next.
             scan.words += usize::from(field != previous);
             scan.add(text, field, at, matcher);
-            at += line.len();
+            at += length;
         }
         scan
     }
