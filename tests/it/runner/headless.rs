@@ -90,11 +90,21 @@ fn a_megabyte_answer_waits_whole_for_a_slow_reader() {
 #[test]
 fn a_signal_ends_the_run_with_a_receipt_and_its_own_exit_code() {
     use rustix::process::{Pid, Signal, kill_process};
+    use std::os::unix::process::CommandExt;
+
+    // The tests may themselves run under `nohup`, which the binary would inherit.
+    fn hear_hangups() -> std::io::Result<()> {
+        // SAFETY: the default action is no handler.
+        unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
+        Ok(())
+    }
 
     for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143), (Signal::HUP, 129)] {
         let stalled = says("never").fault(crate::support::Fault::StallBeforeHeaders);
         let (repo, api) = (Repo::new(), FakeApi::script([reads("a.txt"), stalled, says("ok")]));
-        let child = start(&mut repo.online(&api, &["run", "Go.", "-q", "--session-id", "s"]));
+        let mut command = repo.online(&api, &["run", "Go.", "-q", "--session-id", "s"]);
+        // SAFETY: `signal` may be called between fork and exec.
+        let child = start(unsafe { command.pre_exec(hear_hangups) });
         api.request(1);
         kill_process(Pid::from_child(&child), signal).unwrap();
         let output = wait(child).exited(code);
