@@ -73,7 +73,7 @@ fn it_takes_no_options_and_starts_no_program() {
     {
         played.failed(index, words);
     }
-    assert!(played.text(4).starts_with("Nothing found, and that path does not exist."));
+    assert_eq!(played.text(4), "Nothing found, and that path does not exist. Give one file or folder, not a glob.");
     assert!(played.text(5).contains("+four") && played.text(6).contains("four") && !repo.path("made").exists());
 }
 
@@ -118,8 +118,10 @@ fn an_empty_answer_says_why_and_a_message_is_found_across_a_rename() {
         git("diff", json!({"path": "scr"})),
         git("log", json!({"grep": "absent"})),
         git("log", json!({"path": "src/a.rs", "lines": "3"})),
+        git("diff", json!({"rev": "HEAD..HEAD"})),
     ];
     let played = play(&with_history(), &[], turn);
+    assert_eq!(played.text(6), "No changes. Untracked files are not shown.");
     assert_eq!([subjects(played.text(0)), subjects(played.text(1))], [["Start"]; 2]);
     assert!(played.text(2).contains("not a glob") && played.text(3).contains("does not exist"));
     assert!(played.text(4) == "No commits match." && played.text(5).contains("lines was not applied"));
