@@ -160,10 +160,8 @@ fn listing(wiki: &Wiki, entries: &[(&Page, String)], when_empty: &str) -> String
         return when_empty.to_owned();
     }
     let drift = wiki.drift(&entries.iter().map(|(page, _)| *page).collect::<Vec<_>>());
-    let entry = |(page, text): &(&Page, String)| {
-        let mark = if drift.findings(page).is_empty() { "" } else { " [drifted]" };
-        format!("{}: {}{mark}\n  {text}", page.slug, page.title())
-    };
+    let entry =
+        |(page, text): &(&Page, String)| format!("{}: {}{}\n  {text}", page.slug, page.title(), drift.mark(page));
     let warning = drift.history.warning().map(|warning| format!("warning: {warning}"));
     entries.iter().map(entry).chain(warning).collect::<Vec<_>>().join("\n")
 }

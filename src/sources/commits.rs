@@ -62,11 +62,12 @@ pub fn commits(
     // The oldest commits of a shallow clone, which look as if they had added every file.
     let cut_off = std::fs::read_to_string(workspace.root().join(git.text(["rev-parse", "--git-path", "shallow"])?));
     let cut_off = cut_off.unwrap_or_default();
-    let usual_start = || start(workspace, &git, wiki_folders, &cut_off);
+    let tips = position::tips(workspace);
+    let usual_start = || start(workspace, &git, tips.clone(), wiki_folders, &cut_off);
     let start = match after {
         After::Position => usual_start()?,
         After::Revision(revision) | After::Part { reached: revision, again: true } => named(&git, revision, &cut_off)?,
-        After::Part { reached, again: false } => [named(&git, reached, &cut_off)?, position::tips(workspace)].concat(),
+        After::Part { reached, again: false } => [named(&git, reached, &cut_off)?, tips.clone()].concat(),
     };
     let mut commits = log(&git, &start, &head)?;
     if commits.iter().any(|commit| cut_off.contains(&commit.id)) {
@@ -88,11 +89,11 @@ pub fn commits(
     let has_news = commits.iter().any(|commit| !commit.is_merge());
 
     // Even a position that was rebased away tells what was captured, as long as git keeps its commit.
-    let due_after = match (after, position::tips(workspace)) {
-        (After::Part { .. }, _) => Vec::new(),
-        (After::Revision(_), _) if !has_news => Vec::new(),
-        (After::Revision(_), tips) if tips.is_empty() => usual_start().unwrap_or_default(),
-        (After::Revision(_) | After::Position, tips) => tips,
+    let due_after = match after {
+        After::Part { .. } => Vec::new(),
+        After::Revision(_) if !has_news => Vec::new(),
+        After::Revision(_) if tips.is_empty() => usual_start().unwrap_or_default(),
+        After::Revision(_) | After::Position => tips,
     };
     if !due_after.is_empty() && due_after != start {
         let sent: HashSet<_> = commits.iter().map(|commit| &commit.id).collect();
@@ -131,8 +132,13 @@ fn named(git: &Git, revision: &str, cut_off: &str) -> Result<Vec<String>, Source
     }
 }
 
-fn start(workspace: &Workspace, git: &Git, wiki_folders: &[&str], cut_off: &str) -> Result<Vec<String>, SourceError> {
-    let tips = position::tips(workspace);
+fn start(
+    workspace: &Workspace,
+    git: &Git,
+    tips: Vec<String>,
+    wiki_folders: &[&str],
+    cut_off: &str,
+) -> Result<Vec<String>, SourceError> {
     if tips.iter().any(|id| is_ancestor(git, id, "HEAD")) {
         return Ok(tips);
     }

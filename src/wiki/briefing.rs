@@ -66,9 +66,8 @@ impl Wiki {
         let live = self.pages.iter().filter(|page| !page.is_archived());
         let mut pages: Vec<_> = live.map(|page| (page, self.cited_among(page, touched_files))).collect();
         pages.sort_by_key(|(_, cited)| Reverse(cited.len()));
-        let drift = self.drift(&self.pages.iter().collect::<Vec<_>>());
-        let mark = |page| if drift.findings(page).is_empty() { "" } else { " [drifted]" };
-        let names: Vec<_> = pages.iter().map(|(page, _)| self.index_name(page) + mark(page)).collect();
+        let drift = self.all_drift();
+        let names: Vec<_> = pages.iter().map(|(page, _)| self.index_name(page) + drift.mark(page)).collect();
         let footer = |left: usize| format!("({} more; search the wiki to find them)\n", text::count(left, "page"));
         let room = max_bytes.saturating_sub(footer(pages.len()).len());
         let mut names_to_come: usize = names.iter().map(|name| name.len() + 1).sum();

@@ -8,11 +8,10 @@ use super::{Layout, Page, Wiki, frontmatter};
 const COUNTED_BYTES: u64 = 32 << 20;
 
 impl Wiki {
-    /// One line for each problem in the `changed` paths, as they are on disk now.
+    /// One line for each problem in the `changed` paths. Open the wiki after the last write.
     pub fn check(&self, changed: &[String]) -> Vec<String> {
-        let wiki = Self::open(&self.workspace);
         let lines = |path: &String| {
-            wiki.problems_at(path).into_iter().map(|problem| format!("{path}: {problem}")).collect::<Vec<_>>()
+            self.problems_at(path).into_iter().map(|problem| format!("{path}: {problem}")).collect::<Vec<_>>()
         };
         changed.iter().flat_map(lines).collect()
     }

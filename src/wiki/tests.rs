@@ -65,10 +65,9 @@ fn the_index_leads_with_pages_that_cite_touched_files_and_keeps_its_limit() {
 #[test]
 fn the_closing_check_names_each_problem_as_it_is_on_disk() {
     let folder = Folder::with_page("A fact.");
-    let wiki = folder.wiki();
     folder.put(PAGE, "---\ntitle: T\n---\n[[pagee]] [[src/gone.rs]] [[src/a.rs#L29-L31]] [[src/a.rs#L30]] [[page]]");
     folder.put(".almanac/topics.yaml", "a: {parents: [b]}\nb: {parents: [a]}\n");
-    let problems = wiki.check(&[PAGE.to_owned(), ".almanac/topics.yaml".to_owned()]);
+    let problems = folder.wiki().check(&[PAGE.to_owned(), ".almanac/topics.yaml".to_owned()]);
     let expected = ["`topics`", "did you mean page?", "src/gone.rs", "lines 1 to 30", "topic a is", "topic b is"];
     assert_eq!(problems.len(), expected.len(), "{problems:?}");
     assert!(problems.iter().zip(expected).all(|(problem, part)| problem.contains(part)), "{problems:?}");

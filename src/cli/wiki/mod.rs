@@ -114,8 +114,9 @@ fn mcp(which: &Which) -> Result<ExitCode> {
 
 fn site(folder: &Path, which: &Which) -> Result<ExitCode> {
     let wiki = which.open()?;
-    warn_if_unread(&wiki.history());
-    wiki.write_site(folder)?;
+    let drift = wiki.all_drift();
+    warn_if_unread(&drift.history);
+    wiki.write_site(folder, drift)?;
     let (pages, index) = (text::count(wiki.pages().len(), "page"), folder.join("index.html"));
     print::out(&format!("wrote {pages}; open {}", index.display()));
     Ok(ExitCode::SUCCESS)

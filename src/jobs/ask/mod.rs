@@ -71,9 +71,8 @@ impl Job for Ask {
 
     async fn run(self, mut launch: Launch) -> Result<Receipt, LaunchError> {
         let unsent = launch.state.notes::<Asked>().last().filter(|asked| asked.after == launch.state.prompts.len());
-        let brings_documents = !launch.has_task()
-            || launch.given_arguments.iter().any(|name| name == "docs")
-            || unsent.as_ref().is_some_and(|asked| asked.brings_documents);
+        let brings_documents =
+            !launch.has_task() || launch.gives("docs") || unsent.as_ref().is_some_and(|asked| asked.brings_documents);
         let question = launch.words.take().or(unsent.map(|asked| asked.asked));
         if question.is_none() && !launch.has_task() {
             return Err(LaunchError::Usage("ask needs a question".to_owned()));

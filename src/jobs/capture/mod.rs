@@ -134,7 +134,7 @@ fn refuse_other_material(launch: &Launch) -> Result<(), LaunchError> {
     // Without its grant a log has lost the name of its file, which would then seem new.
     let grant = launch.state.setup.as_ref().and_then(|setup| setup.grant.as_deref());
     let is_whole = grant.is_none_or(|name| Grant::load(name).is_some());
-    match Capture::QUESTION.iter().find(|(field, _)| launch.changed_arguments.iter().any(|name| name == field)) {
+    match Capture::QUESTION.iter().find(|(field, _)| launch.changes(field)) {
         Some((_, flag)) if is_whole && launch.has_task() => {
             Err(LaunchError::Usage(format!("that session began without this {flag}; pick another key")))
         }
@@ -168,8 +168,7 @@ async fn write(
     let owes_an_answer = !was_aside && run.runtime.session().state.main.asked_by == Some(Origin::FollowUp);
     if is_captured && !owes_an_answer {
         run.runtime.record([Event::notice(Level::Info, "the part in hand is already captured")])?;
-        let changed = run.runtime.session().state.changed_files();
-        report = Some(Report { problems: Wiki::open(workspace).check(&changed), ..Report::default() });
+        report = Some(Report { problems: keeper::problems(run), ..Report::default() });
     } else if run.has_task() {
         let last = finish_part(in_hand).await?;
         report = Some(Report { is_answer: last.is_answer && !was_aside, ..last });

@@ -170,14 +170,13 @@ impl Extract {
                 Ok(plan)
             };
         };
-        let changed = |argument: &str| launch.changed_arguments.iter().any(|name| name == argument);
         // The same relative paths, given in another folder, are other inputs.
-        let is_elsewhere = launch.given_arguments.iter().any(|name| name == "inputs")
+        let is_elsewhere = launch.gives("inputs")
             && !logged.inputs.iter().all(|input| input.is_named_from(&launch.folder, launch.workspace.root()));
         if is_elsewhere
-            || changed("instructions")
-            || changed("schema") && schema != logged.schema
-            || changed("inputs") && inputs() != logged.inputs
+            || launch.changes("instructions")
+            || launch.changes("schema") && schema != logged.schema
+            || launch.changes("inputs") && inputs() != logged.inputs
         {
             let problem = "this session began with other inputs, instructions or schema; start a new one for these";
             return Err(LaunchError::Usage(problem.to_owned()));

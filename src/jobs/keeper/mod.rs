@@ -142,10 +142,15 @@ async fn converse_and_renumber(run: &Run) -> Result<Report, Stop> {
     moves::note(run)?;
     let mut outcome = run.converse().await;
     if let (true, Ok(report)) = (moves::renumber_edited(run)?, &mut outcome) {
-        let changed = run.runtime.session().state.changed_files();
-        report.problems = Wiki::open(&run.runtime.services.workspace).check(&changed);
+        report.problems = problems(run);
     }
     outcome
+}
+
+/// What the closing check finds in the session's changed files, as they are now.
+pub fn problems(run: &Run) -> Vec<String> {
+    let changed = run.runtime.session().state.changed_files();
+    Wiki::open(&run.runtime.services.workspace).check(&changed)
 }
 
 /// Changes a page without the model, and logs that, so that the receipt counts it.

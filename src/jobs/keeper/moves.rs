@@ -24,7 +24,7 @@ struct Noted {
 pub fn note(run: &Run) -> Result<(), Stop> {
     let (wiki, earlier) = (Wiki::open(&run.runtime.services.workspace), pending(run));
     let mut moved: Pending = earlier.keys().map(|path| (path.clone(), PendingMoves::default())).collect();
-    let drift = wiki.drift(&wiki.pages().iter().collect::<Vec<_>>());
+    let drift = wiki.all_drift();
     moved.extend(drift.pages.iter().filter_map(|page| Some((page.path.clone(), wiki.pending_moves(page)?))));
     moved.retain(|path, moves| earlier.get(path) != Some(moves));
     if moved.is_empty() { Ok(()) } else { run.runtime.record([Event::note(Noted { moved })]) }
@@ -37,19 +37,20 @@ pub fn renumber_edited(run: &Run) -> Result<bool, Stop> {
         let state = &run.runtime.session().state;
         (state.changed_files(), state.main.seen.clone())
     };
-    let (wiki, mut edited) = (Wiki::open(workspace), pending(run));
-    edited.retain(|path, moves| {
-        changed.contains(path)
-            && seen.get(path) == digest_of(workspace, path).as_ref()
-            && wiki.page(path).is_some_and(|page| wiki.is_edited_since(page, moves))
-    });
+    let mut edited = pending(run);
+    edited.retain(|path, _| changed.contains(path) && seen.get(path) == digest_of(workspace, path).as_ref());
+    if edited.is_empty() {
+        return Ok(false);
+    }
+    let wiki = Wiki::open(workspace);
+    edited.retain(|path, moves| wiki.page(path).is_some_and(|page| wiki.is_edited_since(page, moves)));
     edited.iter().try_for_each(|(path, moves)| make(run, &wiki, path, moves))?;
     Ok(!edited.is_empty())
 }
 
 /// Renumbers a page, edited or not.
-pub fn renumber(run: &Run, path: &str) -> Result<(), Stop> {
-    pending(run).get(path).map_or(Ok(()), |moves| make(run, &Wiki::open(&run.runtime.services.workspace), path, moves))
+pub fn renumber(run: &Run, wiki: &Wiki, path: &str) -> Result<(), Stop> {
+    pending(run).get(path).map_or(Ok(()), |moves| make(run, wiki, path, moves))
 }
 
 fn make(run: &Run, wiki: &Wiki, path: &str, moves: &PendingMoves) -> Result<(), Stop> {

@@ -91,9 +91,9 @@ pub struct Launch {
     pub host: Host,
     pub redactor: Arc<Redactor>,
     /// The names of the job's arguments that this invocation gave.
-    pub given_arguments: Vec<String>,
+    given_arguments: Vec<String>,
     /// Those of them that differ from the session's.
-    pub changed_arguments: Vec<String>,
+    changed_arguments: Vec<String>,
     /// Its `replaces_prompt`, `mcp_servers` and `warnings` are the job's to set.
     pub opening: Opening,
     job: &'static str,
@@ -111,6 +111,16 @@ impl Launch {
     /// Whether the session's conversation has begun, in an earlier invocation.
     pub fn has_task(&self) -> bool {
         !self.state.main.messages.is_empty()
+    }
+
+    /// Whether this invocation gave the job's `argument`.
+    pub fn gives(&self, argument: &str) -> bool {
+        self.given_arguments.iter().any(|name| name == argument)
+    }
+
+    /// Whether it gave one that differs from the session's.
+    pub fn changes(&self, argument: &str) -> bool {
+        self.changed_arguments.iter().any(|name| name == argument)
     }
 
     /// Whether the session can be resumed.

@@ -29,7 +29,7 @@ pub fn confirm(run: &Run, before: &Wiki, mut report: Report) -> Result<Report, S
         } else if is_drifted && group.is_overtaken(before, page) {
             report.problems.push(format!("{path} is still drifted: its code changed again meanwhile"));
         } else {
-            moves::renumber(run, path)?;
+            moves::renumber(run, &wiki, path)?;
             match rewrite(run, path, || Wiki::open(&run.runtime.services.workspace).confirm(path)) {
                 Ok(()) => confirmed.push(path.clone()),
                 Err(cause) => report.problems.push(format!("{path} could not be marked as confirmed: {cause}")),

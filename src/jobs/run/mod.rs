@@ -102,13 +102,12 @@ impl Job for Task {
         launch.client()?;
         let servers = self.connect(&mut launch).await?;
         let agent = team::assemble(&self, &mut launch)?;
-        launch.opening.replaces_prompt |=
-            launch.changed_arguments.iter().any(|name| PROMPT_SHAPING.contains(&name.as_str()));
+        launch.opening.replaces_prompt |= PROMPT_SHAPING.iter().any(|name| launch.changes(name));
         // A server that was down when the session began may be up now.
         let logged = launch.state.setup.as_ref().map_or(&[][..], |setup| &setup.tools);
         let is_new_tool = |name: &&str| name.starts_with("mcp__") && logged.iter().all(|tool| tool["name"] != *name);
         launch.opening.replaces_prompt |= agent.tools.names().iter().any(is_new_tool);
-        let tells_place = is_new || launch.changed_arguments.iter().any(|name| name == "add_dir");
+        let tells_place = is_new || launch.changes("add_dir");
         let place = whereabouts(&launch).filter(|_| tells_place);
         let run = launch.open(agent)?;
         let outcome = async {

@@ -141,6 +141,11 @@ impl Drift {
         self.pages.iter().find(|drift| drift.slug == page.slug).map_or(&[], |drift| &drift.findings)
     }
 
+    /// What follows the page's name in a list for an agent.
+    pub fn mark(&self, page: &Page) -> &'static str {
+        if self.findings(page).is_empty() { "" } else { " [drifted]" }
+    }
+
     /// Whether this citation of the page has drifted or moved.
     pub fn lists(&self, page: &Page, file: &FileRef) -> bool {
         let mut moves = self.pages.iter().filter(|drift| drift.slug == page.slug).flat_map(|drift| &drift.moves);
@@ -152,6 +157,10 @@ impl Wiki {
     /// The drift of those among `pages` that are not archived.
     pub fn drift(&self, pages: &[&Page]) -> Drift {
         self.survey(pages, false)
+    }
+
+    pub fn all_drift(&self) -> Drift {
+        self.drift(&self.pages.iter().collect::<Vec<_>>())
     }
 
     /// Every drifted page, worst first, with its diffs.

@@ -37,8 +37,8 @@ struct Site<'a> {
 
 impl Wiki {
     /// Writes the site into `folder`. Only files of an earlier run are replaced or removed.
-    pub fn write_site(&self, folder: &Path) -> Result<(), SiteError> {
-        let files = Site::of(self).files();
+    pub fn write_site(&self, folder: &Path, drift: Drift) -> Result<(), SiteError> {
+        let files = Site::of(self, drift).files();
         std::fs::create_dir_all(folder)?;
         let output = Workspace::open(folder)?;
         let resolve = |name: &Path| output.resolve(name).map_err(io::Error::from);
@@ -73,7 +73,7 @@ fn is_ours(file: &RepoPath) -> bool {
 }
 
 impl<'a> Site<'a> {
-    fn of(wiki: &'a Wiki) -> Self {
+    fn of(wiki: &'a Wiki, drift: Drift) -> Self {
         let (mut backlinks, mut predecessors) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
         for page in wiki.pages() {
             for slug in wiki.links_out(page).into_iter().filter(|slug| *slug != page.slug) {
@@ -87,7 +87,7 @@ impl<'a> Site<'a> {
             wiki,
             name: wiki.root().file_name().map_or_else(|| "Wiki".into(), |name| name.to_string_lossy().into_owned()),
             topics: wiki.topics(),
-            drift: wiki.drift(&wiki.pages().iter().collect::<Vec<_>>()),
+            drift,
             tagged: wiki.pages_by_topic(),
             backlinks,
             predecessors,
