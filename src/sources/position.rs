@@ -51,7 +51,7 @@ pub fn resolve(git: &Git, revision: &str) -> Option<String> {
     git.text(["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")]).ok()
 }
 
-pub fn resolve_each(git: &Git, line: &str) -> Vec<String> {
+fn resolve_each(git: &Git, line: &str) -> Vec<String> {
     line.split_whitespace().filter_map(|id| resolve(git, id)).collect()
 }
 

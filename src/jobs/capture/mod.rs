@@ -7,7 +7,6 @@ mod plan;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use self::fetch::Transcripts;
 use self::plan::Plan;
@@ -16,7 +15,7 @@ use super::launch::{Defaults, Grant, Job, Launch, LaunchError};
 use crate::agent::Run;
 use crate::api::text_block;
 use crate::policy::Policy;
-use crate::session::{Event, Level, Origin, Receipt, Report, State, Stop, System};
+use crate::session::{Event, Level, Origin, Receipt, Report, State, Stop};
 use crate::sources::{Captured, Mark, Progress};
 use crate::wiki::Wiki;
 use crate::workspace::Workspace;
@@ -180,7 +179,7 @@ async fn write(
         let consents: Vec<Mark> = part.progress.files.iter().map(|path| Mark::of_consent(path)).collect();
         Captured::record(workspace.root(), &consents).map_err(Stop::failed)?;
         let note = Begun { capturing: part.progress.clone(), more: index + 1 < plan.parts.len(), named: plan.named };
-        let events = [System::Note { data: json!(note) }.into(), Event::notice(Level::Info, plan.describe(index))];
+        let events = [Event::note(note), Event::notice(Level::Info, plan.describe(index))];
         run.begin(vec![text_block(plan.message(part, &keeper::readable_wiki(workspace, policy)))], events)?;
         report = Some(keeper::after(report, finish_part(&part.progress).await?));
     }

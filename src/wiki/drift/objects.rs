@@ -7,6 +7,7 @@ use std::process::{Child, ChildStdout, Stdio};
 use bstr::ByteSlice;
 
 use crate::workspace::git::Git;
+use crate::workspace::text;
 
 /// Larger files are compared by name alone, not line by line.
 pub const MAX_BLOB_BYTES: u64 = 16 << 20;
@@ -41,9 +42,7 @@ impl Objects {
         let (mut rest, mut entries) = (&bytes[..], BTreeMap::new());
         while let Some((label, after)) = rest.split_once_str("\0") {
             let ((mode, name), (id, next)) = (label.split_once_str(" ")?, after.split_at_checked(tree.len() / 2)?);
-            let digits = id.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-            let id = digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect();
-            entries.insert(name.to_str_lossy().into_owned(), (mode == b"40000", id));
+            entries.insert(name.to_str_lossy().into_owned(), (mode == b"40000", text::hex(id)));
             rest = next;
         }
         Some(entries)
