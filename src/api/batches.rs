@@ -7,7 +7,7 @@ use std::io::{self, Read, Seek, Write};
 use jiff::Timestamp;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use reqwest::{Body, Method};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::client::is_path_segment;
@@ -50,13 +50,10 @@ impl BatchBody {
 
     /// Adds a request, or gives false if the batch has no room for it. An empty batch takes any.
     pub fn push(&mut self, custom_id: &str, request: &Request) -> io::Result<bool> {
-        #[derive(Serialize)]
-        struct Item<'i, P> {
-            custom_id: &'i str,
-            params: P,
-        }
-        let mut item = Vec::from_iter((self.requests > 0).then_some(b','));
-        serde_json::to_writer(&mut item, &Item { custom_id, params: request.body(Envelope::of(request)) })?;
+        let comma = if self.requests > 0 { "," } else { "" };
+        let mut item = format!(r#"{comma}{{"custom_id":{},"params":"#, Value::from(custom_id)).into_bytes();
+        request.body(Envelope::of(request)).parts().for_each(|part| item.extend_from_slice(part));
+        item.push(b'}');
         if self.requests > 0 && (self.requests == self.limits.requests || self.bytes + item.len() > self.limits.bytes) {
             return Ok(false);
         }

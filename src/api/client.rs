@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::credential::{Authorizer, secret_header};
 use super::error::request_id;
+use super::payload::Payload;
 use super::transport::{self, MAX_REPLY_BYTES, Response};
 use super::{ApiError, Assembler, Backend, Credential, Feature, Model, Provider, Reply, Request, SentAs};
 use crate::workspace::Redactor;
@@ -100,12 +101,20 @@ impl Client {
 
     /// One attempt, with the credential added. Any status but success is an error.
     pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response, ApiError> {
+        self.send_with(request, None).await
+    }
+
+    /// Only a body that is given as `payload` is covered by a signature.
+    async fn send_with(&self, request: RequestBuilder, payload: Option<Payload>) -> Result<Response, ApiError> {
         let (http, request) = request.build_split();
         let mut request = request.map_err(|error| ApiError::from_transport(&error.without_url()))?;
         let token = self.authorizer.token().await?;
-        let mut headers = token.headers(&request).await?;
+        let mut headers = token.headers(&request, payload.as_ref()).await?;
         self.custom_headers.keys().for_each(|name| drop(headers.remove(name)));
         request.headers_mut().extend(headers);
+        if let Some(payload) = payload {
+            payload.attach_to(&mut request);
+        }
         let mut response = transport::execute(&http, request, self.endpoint.idle_timeout).await?;
         tracing::debug!(status = response.status().as_u16(), request_id = request_id(response.headers()), "response");
         if response.status().is_success() {
@@ -131,7 +140,7 @@ impl Client {
         observe: impl FnMut(&Value),
     ) -> Result<Reply, ApiError> {
         let backend = &self.endpoint.backend;
-        let mut response = self.send(self.post(request)?).await?;
+        let mut response = self.post(request).await?;
         assembler.request_id = request_id(response.headers()).map(str::to_owned);
         let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
         let mut events = if content_type.is_some_and(|kind| kind.contains("html") || kind.contains("json")) {
@@ -148,11 +157,11 @@ impl Client {
         Ok(reply)
     }
 
-    fn post(&self, request: &Request) -> Result<RequestBuilder, ApiError> {
+    async fn post(&self, request: &Request) -> Result<Response, ApiError> {
         let (backend, provider) = (&self.endpoint.backend, self.provider());
         let body = backend.body(request);
-        if body.len() > provider.max_request_bytes() {
-            return Err(ApiError::TooLarge { bytes: body.len(), provider });
+        if body.size() > provider.max_request_bytes() {
+            return Err(ApiError::TooLarge { bytes: body.size(), provider });
         }
         tracing::debug!(
             model = request.model.id,
@@ -161,8 +170,9 @@ impl Client {
             "request"
         );
         let post = self.request(Method::POST, &backend.path(&request.model.id))?;
-        let post = post.header(CONTENT_TYPE, "application/json").body(body);
-        Ok(request.beta().into_iter().fold(post, |post, beta| post.header("anthropic-beta", beta)))
+        let post = post.header(CONTENT_TYPE, "application/json");
+        let post = request.beta().into_iter().fold(post, |post, beta| post.header("anthropic-beta", beta));
+        self.send_with(post, Some(body)).await
     }
 
     /// Tests the address and the credential without buying anything. False if what answers is not the API.
@@ -172,7 +182,7 @@ impl Client {
             return Ok(parse_json::<Value>(&body).is_ok_and(|list| list["data"].is_array()));
         }
         // The clouds list no models. They refuse a request with no messages, after checking the credential.
-        match self.send(self.post(&Request::new(model, "", Vec::new()))?).await {
+        match self.post(&Request::new(model, "", Vec::new())).await {
             Ok(_) => Ok(false),
             Err(error) if error.is_about_the_input() => Ok(true),
             Err(error) => Err(error),

@@ -10,6 +10,7 @@ mod files;
 mod model_ids;
 mod models;
 mod money;
+mod payload;
 mod provider;
 mod reply;
 mod request;

@@ -7,9 +7,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use tokio_util::bytes::Bytes;
 
 use super::backend::{PHASE, REASONING_PREFIX};
 use super::models::Thinking;
+use super::payload::Payload;
 use super::{Effort, Model};
 use crate::workspace::text::tokens_in;
 
@@ -85,33 +87,25 @@ fn without_cited_file_ids(block: &Value) -> Cow<'_, Value> {
 }
 
 /// One content block, already encoded. Cheap to clone.
-#[derive(Clone, Debug, Serialize)]
-#[serde(transparent)]
+#[derive(Clone, Debug)]
 pub struct Block {
-    json: Arc<RawValue>,
-    #[serde(skip)]
+    json: Bytes,
     tokens: u64,
-    #[serde(skip)]
     pdf_margin: u64,
-    #[serde(skip)]
     most_tokens: u64,
-    #[serde(skip)]
     is_thinking: bool,
-    #[serde(skip)]
     is_document: bool,
-    #[serde(skip)]
     is_marked: bool,
     /// Whether it holds something that only OpenAI takes back.
-    #[serde(skip)]
     is_openai: bool,
 }
 
 impl Block {
     pub fn new(value: &Value) -> Self {
         let value = &*without_cited_file_ids(value);
-        let json: Arc<RawValue> = serde_json::value::to_raw_value(value).expect("JSON encodes as JSON").into();
+        let json = Bytes::copy_from_slice(&serde_json::to_vec(value).expect("JSON encodes as JSON"));
         let nested = value["content"].as_array().into_iter().flatten();
-        let (mut bytes, mut tokens, mut pdf_margin) = (json.get().len(), 0, 0);
+        let (mut bytes, mut tokens, mut pdf_margin) = (json.len(), 0, 0);
         for part in nested.chain([value]) {
             let encoded = part["source"]["data"].as_str().filter(|_| part["source"]["type"] == "base64").map(str::len);
             let by_size = match encoded {
@@ -147,15 +141,14 @@ impl Block {
 
     /// Adds a cache breakpoint as the last field, without decoding the rest.
     fn mark(&mut self, ttl: CacheTtl) {
-        let fields = self.json.get().strip_suffix('}').filter(|_| !self.is_marked);
-        let marked = fields.map(|fields| format!("{fields},\"cache_control\":{}}}", ttl.marker()));
-        if let Some(Ok(json)) = marked.map(RawValue::from_string) {
-            (self.json, self.is_marked) = (json.into(), true);
+        if let Some(fields) = self.json.strip_suffix(b"}").filter(|_| !self.is_marked) {
+            let marker = format!(",\"cache_control\":{}}}", ttl.marker());
+            (self.json, self.is_marked) = ([fields, marker.as_bytes()].concat().into(), true);
         }
     }
 
     pub fn value(&self) -> Value {
-        serde_json::from_str(self.json.get()).unwrap_or_default()
+        serde_json::from_slice(&self.json).unwrap_or_default()
     }
 
     /// A high estimate.
@@ -169,6 +162,12 @@ impl Block {
 
     pub fn is_document(&self) -> bool {
         self.is_document
+    }
+}
+
+impl Serialize for Block {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serde_json::from_slice::<&RawValue>(&self.json).map_err(serde::ser::Error::custom)?.serialize(serializer)
     }
 }
 
@@ -203,6 +202,15 @@ impl Message {
     /// What its PDFs may take beyond [`Self::tokens`] if every page is dense.
     pub fn pdf_margin(&self) -> u64 {
         self.content.iter().map(|block| block.pdf_margin).sum()
+    }
+
+    fn write(&self, body: &mut Payload) {
+        body.push(match self.role {
+            Role::User => r#"{"role":"user","content":"#,
+            Role::Assistant => r#"{"role":"assistant","content":"#,
+        });
+        body.push_array(self.content.iter(), |body, block| body.push(block.json.clone()));
+        body.push("}");
     }
 
     /// Sets a breakpoint on the last block that is `wanted`.
@@ -250,8 +258,9 @@ impl<'r> Envelope<'r> {
     }
 }
 
+/// The fields of a Messages body that come before its messages.
 #[derive(Serialize)]
-struct Body<'r> {
+struct Head<'r> {
     #[serde(skip_serializing_if = "Option::is_none")]
     anthropic_version: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -263,7 +272,6 @@ struct Body<'r> {
     optional: serde_json::Map<String, Value>,
     #[serde(skip_serializing_if = "<[Value]>::is_empty")]
     tools: &'r [Value],
-    messages: Vec<Message>,
 }
 
 impl Request {
@@ -320,7 +328,7 @@ impl Request {
     }
 
     /// The body in the Messages format.
-    pub(super) fn body<'r>(&'r self, envelope: Envelope<'r>) -> impl Serialize {
+    pub(super) fn body(&self, envelope: Envelope) -> Payload {
         let mut optional = serde_json::Map::new();
         let mut set = |key: &str, value: Value| drop(optional.insert(key.to_owned(), value));
         if !self.system.trim().is_empty() {
@@ -352,18 +360,16 @@ impl Request {
             self.set_breakpoints(&mut messages);
         }
         let Envelope { anthropic_version, model, stream } = envelope;
-        Body { anthropic_version, model, max_tokens: self.max_tokens, stream, optional, tools: &self.tools, messages }
-    }
-
-    /// The body's bytes. The buffer's size is a power of two, so that the allocator can reuse it from turn to turn.
-    pub(super) fn encode(&self, envelope: Envelope) -> Vec<u8> {
-        const FRAMING_BYTES: usize = 32;
-        const PREAMBLE_BYTES: usize = 32 << 10;
-        let blocks = self.messages.iter().flat_map(|message| message.content.iter());
-        let history: usize = blocks.map(|block| block.json.get().len() + FRAMING_BYTES).sum();
-        let mut bytes = Vec::with_capacity((history + PREAMBLE_BYTES).next_power_of_two());
-        serde_json::to_writer(&mut bytes, &self.body(envelope)).expect("JSON encodes as JSON");
-        bytes
+        let head = Head { anthropic_version, model, max_tokens: self.max_tokens, stream, optional, tools: &self.tools };
+        let mut head = serde_json::to_vec(&head).expect("JSON encodes as JSON");
+        // The object goes on past its closing brace.
+        head.pop();
+        let mut body = Payload::default();
+        body.push(head);
+        body.push(r#","messages":"#);
+        body.push_array(&messages, |body, message| message.write(body));
+        body.push("}");
+        body
     }
 
     /// Turns thinking on, when an effort is given, for a model that has it off by default.

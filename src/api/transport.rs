@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use http_body_util::BodyDataStream;
-use reqwest::header::{CONTENT_LENGTH, HeaderMap};
+use reqwest::header::HeaderMap;
 use reqwest::{Body, ClientBuilder, Request, StatusCode};
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -17,7 +17,7 @@ use super::ApiError;
 use super::error::causes;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-/// A larger body is sent in pieces of this size, so that its progress shows.
+/// The most of a streamed body that is handed over at once, so that its progress shows.
 const PIECE_BYTES: usize = 512 << 10;
 /// Far more than the longest reply, with its framing.
 pub const MAX_REPLY_BYTES: usize = 128 << 20;
@@ -62,13 +62,9 @@ pub async fn execute(http: &reqwest::Client, mut request: Request, idle: Duratio
     }
 }
 
-/// Makes a large or streamed body notify `progress` each time the connection takes a piece of it.
+/// Makes a streamed body notify `progress` each time the connection takes a piece of it.
 fn report_progress(request: &mut Request, progress: Arc<Notify>) {
-    let is_large = |body: &mut Body| body.as_bytes().is_none_or(|bytes| bytes.len() > PIECE_BYTES);
-    let Some(body) = request.body_mut().take_if(is_large) else { return };
-    if let Some(bytes) = body.as_bytes() {
-        request.headers_mut().insert(CONTENT_LENGTH, bytes.len().into());
-    }
+    let Some(body) = request.body_mut().take_if(|body| body.as_bytes().is_none()) else { return };
     let split = |mut bytes: Bytes| {
         let piece = move || (!bytes.is_empty()).then(|| bytes.split_to(PIECE_BYTES.min(bytes.len())));
         stream::iter(std::iter::from_fn(piece).map(reqwest::Result::Ok))

@@ -9,6 +9,7 @@ use reqwest::header::{HeaderMap, HeaderValue};
 use serde_json::{Value, json};
 
 pub(super) use self::openai::{PHASE, REASONING_PREFIX};
+use super::payload::Payload;
 use super::request::Envelope;
 use super::sse::{self, Events};
 use super::transport::ByteStream;
@@ -71,13 +72,13 @@ impl Backend {
         }
     }
 
-    pub(super) fn body(&self, request: &Request) -> Vec<u8> {
+    pub(super) fn body(&self, request: &Request) -> Payload {
         let in_cloud = |version, stream| Envelope { anthropic_version: Some(version), model: None, stream };
-        request.encode(match self {
+        request.body(match self {
             Self::Anthropic | Self::Foundry => Envelope { stream: true, ..Envelope::of(request) },
             Self::Bedrock => in_cloud("bedrock-2023-05-31", false),
             Self::Vertex { .. } => in_cloud("vertex-2023-10-16", true),
-            Self::Openai => return openai::body(request).to_string().into_bytes(),
+            Self::Openai => return Payload::from(openai::body(request).to_string()),
         })
     }
 

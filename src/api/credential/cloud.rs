@@ -17,6 +17,7 @@ use super::Unavailable;
 use super::host::context;
 use crate::api::ApiError;
 use crate::api::error::causes;
+use crate::api::payload::Payload;
 use crate::workspace::text::{decode, hex};
 
 const GOOGLE_TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
@@ -55,17 +56,19 @@ pub async fn aws_keys() -> Result<aws::Credential, Unavailable> {
     aws::IMDSv2CredentialProvider::default().provide_credential(&context).await.ok().flatten().ok_or_else(none_found)
 }
 
-/// The headers of a SigV4 signature over `request`'s address and body.
+/// The headers of a SigV4 signature over `request`'s address and `body`.
 pub async fn sign_for_bedrock(
     request: &reqwest::Request,
+    body: Option<&Payload>,
     keys: &aws::Credential,
     region: &str,
 ) -> Result<HeaderMap, ApiError> {
     let unsigned = |error: &(dyn std::error::Error + 'static)| {
         ApiError::Setup(format!("cannot sign the request: {}", causes(error)))
     };
-    let body = request.body().and_then(reqwest::Body::as_bytes).unwrap_or_default();
-    let hash = hex(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, body).as_ref());
+    let mut hash = aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA256);
+    body.into_iter().flat_map(Payload::parts).for_each(|part| hash.update(part));
+    let hash = hex(hash.finish().as_ref());
     let head = http::Request::builder().method(request.method()).uri(request.url().as_str());
     let (mut head, ()) =
         head.header("x-amz-content-sha256", hash).body(()).map_err(|error| unsigned(&error))?.into_parts();

@@ -16,6 +16,7 @@ use tokio::sync::Mutex;
 
 pub use self::cloud::aws_region;
 use super::ApiError;
+use super::payload::Payload;
 use crate::workspace::Redactor;
 use crate::workspace::child::{Child, Finished};
 use crate::workspace::process::INSIDE_MARKER;
@@ -123,11 +124,11 @@ impl Token {
             && self.expires.is_none_or(|expiry| SystemTime::now() + RENEWAL_MARGIN < expiry)
     }
 
-    /// The headers that authorize `request`.
-    pub async fn headers(&self, request: &reqwest::Request) -> Result<HeaderMap, ApiError> {
+    /// The headers that authorize `request` with `body`.
+    pub async fn headers(&self, request: &reqwest::Request, body: Option<&Payload>) -> Result<HeaderMap, ApiError> {
         match &self.proof {
             Proof::Headers(headers) => Ok(headers.clone()),
-            Proof::AwsSignature { keys, region } => cloud::sign_for_bedrock(request, keys, region).boxed().await,
+            Proof::AwsSignature { keys, region } => cloud::sign_for_bedrock(request, body, keys, region).boxed().await,
         }
     }
 

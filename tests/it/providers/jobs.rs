@@ -31,6 +31,20 @@ fn each_provider_runs_tools_keeps_thinking_and_gives_a_priced_receipt() {
 }
 
 #[test]
+fn a_request_that_is_sent_in_pieces_arrives_whole_and_signed() {
+    let prompt = (0..16_000).map(|line| format!("{line} \"日本語\"")).collect::<Vec<_>>().join("\n");
+    for provider in [&["anthropic"][..], &OTHERS].concat() {
+        let (repo, api) = (Repo::new(), FakeApi::script([reads("a.txt"), says("ok")]));
+        repo.put("a.txt", "CONTENT");
+        let stdin = std::fs::File::open(repo.put("prompt.txt", &prompt)).unwrap();
+        Output::of(on(provider, &repo, &api, &["run", "-"]).stdin(stdin)).succeeded();
+        let second = api.request(1);
+        assert!(api.request(0).last_text().contains(&prompt), "{provider}");
+        assert!(second.contains("15999 ") && second.tool_results()[0].text.contains("CONTENT"), "{provider}");
+    }
+}
+
+#[test]
 fn each_provider_writes_a_wiki() {
     let page =
         "---\ntopics: [overview]\nsummary: Why it is so.\n---\n\n# Ledger\n\nIt is explained in [[README.md]].\n";
