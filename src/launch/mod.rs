@@ -57,7 +57,7 @@ fn without_a_key(job: &str) -> String {
         "bootstrap" | "capture" | "refresh" => {
             format!(
                 "\nWith no key, your coding agent can do it: run `almanac setup`, or tell it to run `almanac task {job}` \
-                 with the same arguments"
+                 with any arguments that say what to work on"
             )
         }
         _ => String::new(),
