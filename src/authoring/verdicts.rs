@@ -79,6 +79,8 @@ pub struct Judged {
     pub unfounded: Vec<String>,
     /// For the writer: claims with no verdict.
     pub unanswered: Vec<String>,
+    /// For the writer, and for the receipt if they are left so: summaries that a correction has outdated.
+    pub outdated_summaries: Vec<String>,
     /// For the receipt.
     pub still_drifted: Vec<String>,
 }
@@ -134,7 +136,7 @@ pub fn judge(
             }
         }
     }
-    judged.unfounded.extend(outdated_summaries(wiki, doubts, verdicts));
+    judged.outdated_summaries = outdated_summaries(wiki, doubts, verdicts);
     for ((page, cited), place) in citations {
         match (place, FileRef::parse(cited)) {
             (Ok(to), Some(from)) => judged.confirmed.entry(page.to_owned()).or_default().push(Move { from, to }),

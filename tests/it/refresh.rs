@@ -118,6 +118,17 @@ fn words_an_edit_or_an_unfounded_verdict_confirm_nothing() {
 }
 
 #[test]
+fn a_number_that_the_writer_leaves_in_the_summary_is_reported() {
+    let repo = wiki(&[("80", "It listens on 80: [[src/a.rs#L11]].")]);
+    repo.put("src/a.rs", source(&[11]));
+    let steps = [edits("80", "on 80:", "on 443:"), rules(&["corrected"])];
+    let api = FakeApi::new(move |request| steps.get(request.turn()).cloned().unwrap_or(says("Done.")));
+    let output = repo.almanac(&api, &["refresh"]).succeeded();
+    assert!(api.request(3).last_text().contains("its summary says 80"));
+    assert!(output.stderr.contains("its summary says 80, which the page does not"), "{output:?}");
+}
+
+#[test]
 fn a_citation_that_two_claims_share_needs_both_verdicts_and_the_writer_is_reminded_once() {
     let repo = wiki(&[("page", "One [[src/a.rs#L11]].\n\nTwo [[src/a.rs#L11]].")]);
     repo.put("src/a.rs", source(&[11]));

@@ -116,10 +116,11 @@ impl Driver {
         let judged = verdicts::judge(&wiki, &piece.header.doubts, &edits.verdicts, &changed)?;
         // The pages whose claims may have changed. Another's older faults and moved citations are left as they are.
         let rewritten = if writer.only_adds_questions { &[][..] } else { &changed };
-        let unfinished = match writer.only_adds_questions {
+        let mut unfinished = match writer.only_adds_questions {
             true => self.job.problems(&wiki, piece),
             false => check::unseen_lines(&self.cx, &wiki, rewritten, done.seen.as_deref())?,
         };
+        unfinished.extend(judged.outdated_summaries);
         let is_first_try = done.repairs == 0 && done.cut_short.is_none() && self.cx.worker == Worker::BuiltIn;
         let reminders = judged.unanswered.iter().filter(|_| writer.needs_verdicts && is_first_try);
         let mut problems = wiki.check(rewritten);
