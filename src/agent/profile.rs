@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::subagent::AgentTool;
 use super::{Run, Schema};
-use crate::api::{Effort, Model};
+use crate::api::{Definitions, Effort, Model};
 use crate::policy::Policy;
 use crate::session::Stop;
 use crate::tools::{Context, SaveFile, Toolbox};
@@ -64,7 +64,9 @@ impl Agent {
     }
 
     /// The `tools` of its requests.
-    pub fn definitions(&self) -> Vec<Value> {
-        self.toolbox(Weak::new()).definitions().into_iter().chain(self.server_tools.iter().cloned()).collect()
+    pub fn definitions(&self) -> Definitions {
+        let mut tools = self.toolbox(Weak::new()).definitions();
+        tools.extend_from_slice(&self.server_tools);
+        tools.into()
     }
 }

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::turn::Thread;
 use super::{Agent, Halt, Limits};
-use crate::api::{CacheTtl, Client, Message, Model, Models, Request};
+use crate::api::{CacheTtl, Client, Definitions, Message, Model, Models, Request};
 use crate::session::{Event, Limit, Origin, Receipt, Report, Session, Setup, State, Stop, System};
 use crate::tools::Asker;
 use crate::workspace::{Redactor, Workspace};
@@ -106,7 +106,7 @@ impl Run {
         &self,
         agent: &Agent,
         system: &str,
-        tools: Vec<Value>,
+        tools: Definitions,
         messages: Vec<Message>,
     ) -> Request {
         Request {

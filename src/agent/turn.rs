@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::step::{self, Gauges, Step};
 use super::{Agent, Run};
-use crate::api::{Message, Money, Reply, Request, StopReason, text_block};
+use crate::api::{Definitions, Message, Money, Reply, Request, StopReason, text_block};
 use crate::session::{
     Conversation, Event, Failure, Level, Limit, Origin, Purpose, Report, Stop, System, without_thinking,
 };
@@ -26,7 +26,7 @@ pub struct Thread<'a> {
     /// The conversation's `parent_tool_use_id`; `None` for the main one.
     pub(super) parent: Option<&'a str>,
     system: String,
-    definitions: Vec<Value>,
+    definitions: Definitions,
     max_turns: u32,
     /// What this conversation should spend. It is told to wrap up near that, and stopped well past it.
     budget: Option<Money>,

@@ -52,7 +52,7 @@ impl BatchBody {
     pub fn push(&mut self, custom_id: &str, request: &Request) -> io::Result<bool> {
         let comma = if self.requests > 0 { "," } else { "" };
         let mut item = format!(r#"{comma}{{"custom_id":{},"params":"#, Value::from(custom_id)).into_bytes();
-        request.body(Envelope::of(request)).parts().for_each(|part| item.extend_from_slice(part));
+        request.body(Envelope::of(request)).write(|bytes| item.extend_from_slice(bytes));
         item.push(b'}');
         if self.requests > 0 && (self.requests == self.limits.requests || self.bytes + item.len() > self.limits.bytes) {
             return Ok(false);

@@ -1,46 +1,61 @@
-//! A request's bytes, held in parts that the history shares, so that no second copy of a conversation is made.
+//! A request's JSON. The history is written out a piece at a time, so that no second copy of it is held.
 
-use std::collections::VecDeque;
 use std::convert::Infallible;
 
 use futures_util::stream;
 use reqwest::header::CONTENT_LENGTH;
 use reqwest::{Body, Request};
-use tokio_util::bytes::Bytes;
 
-/// Parts are gathered into pieces of this size, since each piece is a write to the socket.
-const PIECE_BYTES: usize = 96 << 10;
+use super::Message;
 
-/// JSON, as its parts in order.
-#[derive(Default)]
+/// Each piece costs a write to the socket. One is larger than this only if a single message is.
+const PIECE_BYTES: usize = 128 << 10;
+
 pub struct Payload {
-    parts: VecDeque<Bytes>,
+    parts: std::vec::IntoIter<Part>,
     size: usize,
 }
 
-impl From<String> for Payload {
-    fn from(json: String) -> Self {
-        Self { size: json.len(), parts: [json.into()].into() }
+enum Part {
+    Encoded(Vec<u8>),
+    /// A message, and what goes before it.
+    Message(&'static [u8], Message),
+}
+
+impl Part {
+    fn write(&self, mut out: impl FnMut(&[u8])) {
+        match self {
+            Self::Encoded(bytes) => out(bytes),
+            Self::Message(separator, message) => {
+                out(separator);
+                message.write(out);
+            }
+        }
+    }
+
+    fn size(&self) -> usize {
+        let mut size = 0;
+        self.write(|bytes| size += bytes.len());
+        size
     }
 }
 
 impl Payload {
-    pub fn push(&mut self, part: impl Into<Bytes>) {
-        let part = part.into();
-        self.size += part.len();
-        self.parts.push_back(part);
+    pub fn whole(json: String) -> Self {
+        Self::of(vec![Part::Encoded(json.into())])
     }
 
-    /// Adds a JSON array, in which `add` writes each of `items`.
-    pub fn push_array<T>(&mut self, items: impl IntoIterator<Item = T>, add: impl Fn(&mut Self, T)) {
-        self.push("[");
-        for (index, item) in items.into_iter().enumerate() {
-            if index > 0 {
-                self.push(",");
-            }
-            add(self, item);
-        }
-        self.push("]");
+    /// `fields`, a JSON object that is not empty, with `messages` as its last field.
+    pub fn with_messages(mut fields: Vec<u8>, messages: Vec<Message>) -> Self {
+        fields.pop();
+        fields.extend(br#","messages":["#);
+        let separators = std::iter::once(&b""[..]).chain(std::iter::repeat(&b","[..]));
+        let messages = separators.zip(messages).map(|(separator, message)| Part::Message(separator, message));
+        Self::of([Part::Encoded(fields)].into_iter().chain(messages).chain([Part::Encoded(b"]}".into())]).collect())
+    }
+
+    fn of(parts: Vec<Part>) -> Self {
+        Self { size: parts.iter().map(Part::size).sum(), parts: parts.into_iter() }
     }
 
     /// In bytes.
@@ -48,36 +63,34 @@ impl Payload {
         self.size
     }
 
-    pub fn parts(&self) -> impl Iterator<Item = &[u8]> {
-        self.parts.iter().map(|part| &part[..])
+    /// Hands all of its bytes to `out`, in order.
+    pub fn write(&self, mut out: impl FnMut(&[u8])) {
+        self.parts.as_slice().iter().for_each(|part| part.write(&mut out));
     }
 
     /// Makes this the body of `request`.
     pub fn attach_to(mut self, request: &mut Request) {
         request.headers_mut().insert(CONTENT_LENGTH, self.size.into());
         *request.body_mut() = Some(match self.size <= PIECE_BYTES {
-            true => self.take_piece().into(),
+            true => self.take_piece().unwrap_or_default().into(),
             false => Body::wrap_stream(stream::unfold(self, |mut rest| async {
-                // Without a pause, the connection would queue many pieces before it wrote the first.
+                // Without a pause, the connection would queue several pieces before it wrote the first.
                 tokio::task::yield_now().await;
-                (rest.size > 0).then(|| (Ok::<_, Infallible>(rest.take_piece()), rest))
+                rest.take_piece().map(|piece| (Ok::<_, Infallible>(piece), rest))
             })),
         });
     }
 
-    fn take_piece(&mut self) -> Vec<u8> {
-        let size = self.size.min(PIECE_BYTES);
-        let mut piece = Vec::with_capacity(size);
-        while piece.len() < size
-            && let Some(mut part) = self.parts.pop_front()
+    fn take_piece(&mut self) -> Option<Vec<u8>> {
+        let mut piece = Vec::with_capacity(self.size.min(PIECE_BYTES));
+        while let Some(part) = self.parts.as_slice().first()
+            && (piece.is_empty() || piece.len() + part.size() <= PIECE_BYTES)
         {
-            let room = size - piece.len();
-            if part.len() > room {
-                self.parts.push_front(part.split_off(room));
-            }
-            piece.extend_from_slice(&part);
+            piece.reserve(part.size());
+            part.write(|bytes| piece.extend_from_slice(bytes));
+            self.parts.next();
         }
-        self.size -= size;
-        piece
+        self.size -= piece.len();
+        Some(piece).filter(|piece| !piece.is_empty())
     }
 }

@@ -7,12 +7,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tokio_util::bytes::Bytes;
 
 use super::backend::{PHASE, REASONING_PREFIX};
 use super::models::Thinking;
 use super::payload::Payload;
-use super::{Effort, Model};
+use super::{Definitions, Effort, Model};
 use crate::workspace::text::tokens_in;
 
 /// The cache looks this many blocks back from a breakpoint for an earlier entry.
@@ -87,25 +86,33 @@ fn without_cited_file_ids(block: &Value) -> Cow<'_, Value> {
 }
 
 /// One content block, already encoded. Cheap to clone.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
 pub struct Block {
-    json: Bytes,
+    json: Arc<RawValue>,
+    #[serde(skip)]
     tokens: u64,
+    #[serde(skip)]
     pdf_margin: u64,
+    #[serde(skip)]
     most_tokens: u64,
+    #[serde(skip)]
     is_thinking: bool,
+    #[serde(skip)]
     is_document: bool,
+    #[serde(skip)]
     is_marked: bool,
     /// Whether it holds something that only OpenAI takes back.
+    #[serde(skip)]
     is_openai: bool,
 }
 
 impl Block {
     pub fn new(value: &Value) -> Self {
         let value = &*without_cited_file_ids(value);
-        let json = Bytes::copy_from_slice(&serde_json::to_vec(value).expect("JSON encodes as JSON"));
+        let json: Arc<RawValue> = serde_json::value::to_raw_value(value).expect("JSON encodes as JSON").into();
         let nested = value["content"].as_array().into_iter().flatten();
-        let (mut bytes, mut tokens, mut pdf_margin) = (json.len(), 0, 0);
+        let (mut bytes, mut tokens, mut pdf_margin) = (json.get().len(), 0, 0);
         for part in nested.chain([value]) {
             let encoded = part["source"]["data"].as_str().filter(|_| part["source"]["type"] == "base64").map(str::len);
             let by_size = match encoded {
@@ -141,14 +148,15 @@ impl Block {
 
     /// Adds a cache breakpoint as the last field, without decoding the rest.
     fn mark(&mut self, ttl: CacheTtl) {
-        if let Some(fields) = self.json.strip_suffix(b"}").filter(|_| !self.is_marked) {
-            let marker = format!(",\"cache_control\":{}}}", ttl.marker());
-            (self.json, self.is_marked) = ([fields, marker.as_bytes()].concat().into(), true);
+        let fields = self.json.get().strip_suffix('}').filter(|_| !self.is_marked);
+        let marked = fields.map(|fields| format!("{fields},\"cache_control\":{}}}", ttl.marker()));
+        if let Some(Ok(json)) = marked.map(RawValue::from_string) {
+            (self.json, self.is_marked) = (json.into(), true);
         }
     }
 
     pub fn value(&self) -> Value {
-        serde_json::from_slice(&self.json).unwrap_or_default()
+        serde_json::from_str(self.json.get()).unwrap_or_default()
     }
 
     /// A high estimate.
@@ -162,12 +170,6 @@ impl Block {
 
     pub fn is_document(&self) -> bool {
         self.is_document
-    }
-}
-
-impl Serialize for Block {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serde_json::from_slice::<&RawValue>(&self.json).map_err(serde::ser::Error::custom)?.serialize(serializer)
     }
 }
 
@@ -204,13 +206,17 @@ impl Message {
         self.content.iter().map(|block| block.pdf_margin).sum()
     }
 
-    fn write(&self, body: &mut Payload) {
-        body.push(match self.role {
-            Role::User => r#"{"role":"user","content":"#,
-            Role::Assistant => r#"{"role":"assistant","content":"#,
+    /// Hands its JSON to `out`, without copying its blocks.
+    pub(super) fn write(&self, mut out: impl FnMut(&[u8])) {
+        out(match self.role {
+            Role::User => br#"{"role":"user","content":["#,
+            Role::Assistant => br#"{"role":"assistant","content":["#,
         });
-        body.push_array(self.content.iter(), |body, block| body.push(block.json.clone()));
-        body.push("}");
+        for (index, block) in self.content.iter().enumerate() {
+            out(if index > 0 { b"," } else { b"" });
+            out(block.json.get().as_bytes());
+        }
+        out(b"]}");
     }
 
     /// Sets a breakpoint on the last block that is `wanted`.
@@ -227,7 +233,7 @@ pub struct Request {
     pub model: Model,
     pub max_tokens: u64,
     pub system: String,
-    pub tools: Vec<Value>,
+    pub tools: Definitions,
     pub messages: Vec<Message>,
     pub effort: Option<Effort>,
     /// A JSON schema that the API accepts, for `output_config.format`.
@@ -271,7 +277,7 @@ struct Head<'r> {
     #[serde(flatten)]
     optional: serde_json::Map<String, Value>,
     #[serde(skip_serializing_if = "<[Value]>::is_empty")]
-    tools: &'r [Value],
+    tools: &'r Definitions,
 }
 
 impl Request {
@@ -280,7 +286,7 @@ impl Request {
             max_tokens: DEFAULT_MAX_TOKENS.min(model.max_output),
             model: model.clone(),
             system: system.into(),
-            tools: Vec::new(),
+            tools: Definitions::default(),
             messages,
             effort: None,
             format: None,
@@ -308,7 +314,7 @@ impl Request {
     }
 
     fn preamble_bytes(&self) -> usize {
-        self.system.len() + self.tools.iter().chain(&self.format).map(|schema| schema.to_string().len()).sum::<usize>()
+        self.system.len() + self.tools.bytes() + self.format.as_ref().map_or(0, |schema| schema.to_string().len())
     }
 
     pub fn beta(&self) -> Option<&'static str> {
@@ -361,15 +367,7 @@ impl Request {
         }
         let Envelope { anthropic_version, model, stream } = envelope;
         let head = Head { anthropic_version, model, max_tokens: self.max_tokens, stream, optional, tools: &self.tools };
-        let mut head = serde_json::to_vec(&head).expect("JSON encodes as JSON");
-        // The object goes on past its closing brace.
-        head.pop();
-        let mut body = Payload::default();
-        body.push(head);
-        body.push(r#","messages":"#);
-        body.push_array(&messages, |body, message| message.write(body));
-        body.push("}");
-        body
+        Payload::with_messages(serde_json::to_vec(&head).expect("JSON encodes as JSON"), messages)
     }
 
     /// Turns thinking on, when an effort is given, for a model that has it off by default.

@@ -36,7 +36,7 @@ pub fn report(
         return Ok(nothing_to_do(launch, remark.as_deref().or(idle_reason).unwrap_or("nothing to send")));
     }
     let agent = agents::writer(&launch, cx, &open_wiki(&cx.workspace).map_err(LaunchError::failed)?, &job.writer())?;
-    let preamble = agent.system.len() + agent.definitions().iter().map(|tool| tool.to_string().len()).sum::<usize>();
+    let preamble = agent.system.len() + agent.definitions().bytes();
     let prompts: Vec<u64> = messages.iter().map(|message| tokens_in(preamble + message.len())).collect();
 
     let bytes: usize = messages.iter().map(String::len).sum();

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Grant, Launch, LaunchError};
 use crate::agent::{Agent, Run};
-use crate::api::{Client, Money};
+use crate::api::{Client, Definitions, Money};
 use crate::session::{Event, Init, LOG_VERSION, Level, LogError, Receipt, Record, Report, Session, Setup, State};
 use crate::session::{System, store};
 
@@ -17,10 +17,10 @@ impl Launch {
         self.check_web_tools(&agent)?;
         let (system, tools) = match self.state.setup.clone().filter(|_| !self.replaces_prompt) {
             None => (agent.system.clone(), agent.definitions()),
-            Some(Setup { system, mut tools, .. }) => {
+            Some(Setup { system, tools, .. }) => {
                 // The API runs a server tool without asking, so an untrusted log may not add one.
-                tools.retain(|tool| tool.get("type").is_none() || agent.server_tools.contains(tool));
-                (self.redactor.redact_values(&system).into_owned(), tools)
+                let safe = tools.iter().filter(|tool| tool.get("type").is_none() || agent.server_tools.contains(tool));
+                (self.redactor.redact_values(&system).into_owned(), safe.cloned().collect::<Vec<_>>().into())
             }
         };
         let init = self.init(&agent.label, self.sdk_fields(&agent, &tools, &client));
@@ -69,7 +69,7 @@ impl Launch {
     }
 
     /// Logs `init`, the setup if it has changed, and the warnings so far.
-    fn open_session(&mut self, init: Event, system: String, tools: Vec<Value>) -> Result<Arc<Session>, LaunchError> {
+    fn open_session(&mut self, init: Event, system: String, tools: Definitions) -> Result<Arc<Session>, LaunchError> {
         if self.keeps_a_log() && self.log.is_none() {
             let (log, contents) = store::open(&self.workspace, &self.id)?;
             if !contents.records.is_empty() {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{Limit, Receipt, SessionId};
-use crate::api::{Charge, Message, Money, Reply, StopReason};
+use crate::api::{Charge, Definitions, Message, Money, Reply, StopReason};
 use crate::workspace::FileStamp;
 
 pub const LOG_VERSION: u32 = 1;
@@ -189,7 +189,7 @@ pub struct Init {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
     pub system: String,
-    pub tools: Vec<Value>,
+    pub tools: Definitions,
     /// The flags that every job shares. A log may only narrow a run with them.
     pub options: Value,
     /// The job's own flags, without those that widen a run.

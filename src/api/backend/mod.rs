@@ -78,7 +78,7 @@ impl Backend {
             Self::Anthropic | Self::Foundry => Envelope { stream: true, ..Envelope::of(request) },
             Self::Bedrock => in_cloud("bedrock-2023-05-31", false),
             Self::Vertex { .. } => in_cloud("vertex-2023-10-16", true),
-            Self::Openai => return Payload::from(openai::body(request).to_string()),
+            Self::Openai => return Payload::whole(openai::body(request).to_string()),
         })
     }
 

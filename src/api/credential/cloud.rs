@@ -67,7 +67,7 @@ pub async fn sign_for_bedrock(
         ApiError::Setup(format!("cannot sign the request: {}", causes(error)))
     };
     let mut hash = aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA256);
-    body.into_iter().flat_map(Payload::parts).for_each(|part| hash.update(part));
+    body.inspect(|body| body.write(|bytes| hash.update(bytes)));
     let hash = hex(hash.finish().as_ref());
     let head = http::Request::builder().method(request.method()).uri(request.url().as_str());
     let (mut head, ()) =
