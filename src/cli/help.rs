@@ -57,7 +57,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("completions", &["almanac completions bash > ~/.local/share/bash-completion/completions/almanac"]),
 ];
 
-pub fn describe(mut program: Command) -> Command {
+pub fn describe(program: Command) -> Command {
     let style = *program.get_styles().get_header();
     let heading = |title: &str| format!("{style}{title}:{style:#}");
     let mut groups = String::new();
@@ -71,16 +71,11 @@ pub fn describe(mut program: Command) -> Command {
     let template = format!(
         "{{about}}\n\n{{usage-heading}} {{usage}}\n{groups}{{after-help}}\n\n`almanac <COMMAND> --help` lists a command's options."
     );
-    program = program.override_usage(USAGE).help_template(template);
-    for (name, examples) in EXAMPLES {
-        let text = format!("{}\n  {}", heading("Examples"), examples.join("\n  "));
-        program = match program.find_subcommand(name) {
-            Some(_) => program.mut_subcommand(name, |command| command.after_help(text)),
-            None if *name == program.get_name() => program.after_help(text),
-            None => program,
-        };
-    }
-    program
+    let with_examples = |command: Command| match EXAMPLES.iter().find(|(name, _)| *name == command.get_name()) {
+        Some((_, examples)) => command.after_help(format!("{}\n  {}", heading("Examples"), examples.join("\n  "))),
+        None => command,
+    };
+    with_examples(program.override_usage(USAGE).help_template(template).mut_subcommands(with_examples))
 }
 
 #[cfg(test)]
