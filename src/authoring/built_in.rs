@@ -22,26 +22,42 @@ use crate::session::{Event, Level, Origin, Receipt, Report, Stop};
 const MAX_AT_ONCE: usize = 4;
 const BACK_TO_TASK: &str = "Now finish the work on the first message.";
 
-pub async fn run<C: WikiCommand>(command: C, mut launch: Launch) -> Result<Receipt, LaunchError> {
+/// A [`WikiCommand`] without its type, so that one copy of the code below serves every job.
+struct Command {
+    name: &'static str,
+    branch: Option<String>,
+    changed_identity: Option<&'static str>,
+    plan: Planner,
+}
+
+type Planner = Box<dyn FnOnce(&Context, &History, &mut Vec<String>) -> Result<Box<dyn WikiJob>, Stop> + Send>;
+
+pub async fn run<C: WikiCommand>(command: C, launch: Launch) -> Result<Receipt, LaunchError> {
+    let (branch, changed_identity) = (command.required_branch(), launch.arguments.changed_identity::<C>());
+    let plan: Planner = Box::new(|cx, history, warnings| command.plan(cx, history, warnings));
+    run_command(Command { name: C::NAME, branch, changed_identity, plan }, launch).await
+}
+
+async fn run_command(command: Command, mut launch: Launch) -> Result<Receipt, LaunchError> {
     launch.client()?;
     if Originals::of(&launch.workspace, launch.session_id()).map_err(LaunchError::failed)?.is_undone() {
         return Err(LaunchError::failed("this session was undone, so it cannot go on; start a new one"));
     }
     let (cx, history) = (Context::new(&launch)?, History::of(&launch.state));
-    let (cx, has_begun) = (Context { branch: command.required_branch(), ..cx }, !history.pieces.is_empty());
+    let (cx, has_begun) = (Context { branch: command.branch, ..cx }, !history.pieces.is_empty());
     // An unfinished session goes on with what it began, so it would never read anything else.
-    if let Some(flag) = launch.arguments.changed_identity::<C>().filter(|_| has_begun) {
+    if let Some(flag) = command.changed_identity.filter(|_| has_begun) {
         return Err(LaunchError::Usage(format!("that session began without this {flag}; pick another key")));
     }
     launch.replaces_prompt = !has_begun;
     let (_lock, planned) = match lock_wiki(&launch).await? {
-        Ok(lock) => (Some(lock), launch.unless_halted(plan(command, cx.clone(), history)).await),
+        Ok(lock) => (Some(lock), launch.unless_halted(plan(command.plan, cx.clone(), history)).await),
         Err(stop) => (None, Err(stop)),
     };
     let (job, idle_reason, warnings) = match planned {
         Ok(planned) => planned.map_err(LaunchError::failed)?,
         Err(stop) => {
-            let idle = launch.agent(C::NAME, String::new(), &[], Vec::new())?;
+            let idle = launch.agent(command.name, String::new(), &[], Vec::new())?;
             return Ok(finish(&*launch.open(idle)?, Err(stop)));
         }
     };
@@ -66,11 +82,11 @@ pub async fn run<C: WikiCommand>(command: C, mut launch: Launch) -> Result<Recei
 
 type Planned = (Box<dyn WikiJob>, Option<&'static str>, Vec<String>);
 
-async fn plan(command: impl WikiCommand, cx: Context, history: History) -> Result<Planned, Stop> {
+async fn plan(planner: Planner, cx: Context, history: History) -> Result<Planned, Stop> {
     off_thread(move || {
         cx.check_branch()?;
         let mut warnings = Vec::new();
-        let job = command.plan(&cx, &history, &mut warnings)?;
+        let job = planner(&cx, &history, &mut warnings)?;
         let idle_reason = job.idle_reason(&history);
         Ok((job, idle_reason, warnings))
     })

@@ -23,7 +23,7 @@ const READ_FOR_EACH_WRITTEN: u64 = 6;
 pub fn report(
     launch: Launch,
     cx: &Context,
-    mut job: impl WikiJob,
+    mut job: Box<dyn WikiJob>,
     remark: Option<String>,
     bytes_read: u64,
 ) -> Result<Receipt, LaunchError> {

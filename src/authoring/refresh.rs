@@ -62,13 +62,13 @@ impl Job for Refresh {
         let cx = Context::new(&launch)?;
         if self.questions {
             let job = AddingQuestions::plan(&self.slugs, &cx, &History::default(), &mut launch.warnings);
-            return dry_run::report(launch, &cx, job.map_err(LaunchError::failed)?, None, 0);
+            return dry_run::report(launch, &cx, Box::new(job.map_err(LaunchError::failed)?), None, 0);
         }
         let job =
             Refreshing::plan(self, &cx, &History::default(), &mut launch.warnings).map_err(LaunchError::failed)?;
         let moves =
             (job.moves > 0).then(|| format!("would follow {} with no model", count(job.moves, "moved citation")));
-        dry_run::report(launch, &cx, job, moves, 0)
+        dry_run::report(launch, &cx, Box::new(job), moves, 0)
     }
 }
 

@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use anyhow::Context;
-use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, StreamExt};
 
 use super::arguments::Shared;
 use super::format::{Formatter, OutputFormat, Spinner};
@@ -17,8 +18,10 @@ use crate::{Record, Records};
 const BURST: usize = 64;
 const MAX_PROMPT_BYTES: u64 = 8 << 20;
 
+type Work = Box<dyn FnOnce(Invocation) -> BoxFuture<'static, Result<Receipt, LaunchError>>>;
+
 pub fn job(job: impl Job, shared: Shared, prompt: Option<String>) -> anyhow::Result<ExitCode> {
-    drive(shared, prompt, |invocation| crate::library::execute(invocation, job))
+    drive(shared, prompt, Box::new(|invocation| crate::library::execute(invocation, job).boxed()))
 }
 
 /// `almanac --resume`, with no command.
@@ -26,14 +29,10 @@ pub fn resume(shared: Shared, prompt: Option<String>) -> anyhow::Result<ExitCode
     if !shared.selection.asks_for_earlier() {
         return Err(LaunchError::Usage(super::arguments::no_such_command(prompt.as_deref())).into());
     }
-    drive(shared, prompt, crate::library::resume)
+    drive(shared, prompt, Box::new(|invocation| crate::library::resume(invocation).boxed()))
 }
 
-fn drive<F: Future<Output = Result<Receipt, LaunchError>> + Send + 'static>(
-    shared: Shared,
-    prompt: Option<String>,
-    work: impl FnOnce(Invocation) -> F,
-) -> anyhow::Result<ExitCode> {
+fn drive(shared: Shared, prompt: Option<String>, work: Work) -> anyhow::Result<ExitCode> {
     let Shared { options, selection, quiet, output_format, include_partial_messages } = shared;
     if include_partial_messages && output_format != OutputFormat::StreamJson {
         return Err(LaunchError::Usage("--include-partial-messages needs --output-format stream-json".into()).into());

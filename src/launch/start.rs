@@ -5,21 +5,50 @@ use std::sync::Arc;
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::{Arguments, FoundSession, Grant, Invocation, Job, Launch, LaunchError, Options, Settings};
+use super::{Arguments, Defaults, FoundSession, Grant, Invocation, Job, Launch, LaunchError, Options, Settings};
 use crate::api::Provider;
-use crate::session::{Event, Receipt, Record, Setup};
+use crate::session::{Event, Receipt, Record, Setup, State};
 use crate::workspace::Redactor;
 
 const BEGAN_ELSEWHERE: &str = "this session began elsewhere; flags that widen permissions, raise limits or name a provider hold only if given again";
 
-pub async fn start<J: Job>(
-    mut invocation: Invocation,
-    mut found: FoundSession,
-    given: J,
-) -> Result<Receipt, LaunchError> {
+/// The items of a [`Job`] that [`prepare`] needs, so that one copy of its code serves every job.
+struct Kind {
+    name: &'static str,
+    defaults: Defaults,
+    identity_flags: &'static [(&'static str, &'static str)],
+    is_finished: fn(&State) -> bool,
+}
+
+enum Prepared {
+    Finished(Box<Receipt>),
+    Ready(Box<Launch>),
+}
+
+pub async fn start<J: Job>(invocation: Invocation, mut found: FoundSession, given: J) -> Result<Receipt, LaunchError> {
     if J::READS_SIBLINGS {
         found.workspace = found.workspace.with_repository();
     }
+    let logged = found.state.setup.clone().unwrap_or_default();
+    let grant = logged.grant.as_deref().and_then(Grant::load);
+    let grant = grant.filter(|grant| grant.job == J::NAME && grant.session == found.origin.as_str());
+    let (job, arguments) = Arguments::merge(given, &logged, grant.as_ref(), &found.workspace)?;
+    let kind =
+        Kind { name: J::NAME, defaults: J::DEFAULTS, identity_flags: J::IDENTITY_FLAGS, is_finished: J::is_finished };
+    match prepare(kind, invocation, found, logged, grant, arguments)? {
+        Prepared::Finished(receipt) => Ok(*receipt),
+        Prepared::Ready(launch) => job.run(*launch).await,
+    }
+}
+
+fn prepare(
+    kind: Kind,
+    mut invocation: Invocation,
+    found: FoundSession,
+    logged: Setup,
+    grant: Option<Grant>,
+    arguments: Arguments,
+) -> Result<Prepared, LaunchError> {
     let redactor = Redactor::new(&found.workspace);
     invocation.api_key.iter().for_each(|key| redactor.add_value(key.expose_secret()));
     let mut prompt = invocation.prompt.take();
@@ -27,16 +56,12 @@ pub async fn start<J: Job>(
     let repeated = retried.and_then(|prompt| found.state.prompts.iter().rposition(|asked| *asked == prompt));
     prompt.take_if(|_| repeated.is_some());
 
-    let logged = found.state.setup.clone().unwrap_or_default();
-    let grant = logged.grant.as_deref().and_then(Grant::load);
-    let grant = grant.filter(|grant| grant.job == J::NAME && grant.session == found.origin.as_str());
-    let (job, arguments) = Arguments::merge(given, &logged, grant.as_ref(), &found.workspace)?;
     if prompt.is_none()
-        && let Some(receipt) = earlier_receipt::<J>(&found, repeated, &arguments, &redactor)?
+        && let Some(receipt) = earlier_receipt(&kind, &found, repeated, &arguments, &redactor)?
     {
         let result = Record::new(Event::Result(Box::new(receipt.clone())), &found.id);
         found.init.iter().chain([&result]).for_each(|record| (invocation.observer)(record));
-        return Ok(receipt);
+        return Ok(Prepared::Finished(Box::new(receipt)));
     }
 
     let FoundSession { workspace, id, is_retry, state, log, inherited, mut warnings, .. } = found;
@@ -45,7 +70,7 @@ pub async fn start<J: Job>(
     warnings.extend((!arguments.are_complete && !widens).then(|| BEGAN_ELSEWHERE.to_owned()));
     let wanted = Grant {
         session: id.to_string(),
-        job: J::NAME.to_owned(),
+        job: kind.name.to_owned(),
         options: chosen.clone(),
         arguments: arguments.all.clone(),
     };
@@ -54,12 +79,12 @@ pub async fn start<J: Job>(
     if invocation.api_key.is_some() {
         chosen.provider = invocation.options.provider.or(Some(Provider::Anthropic));
     }
-    let mut settings = Settings::load(&workspace, chosen, from_log, J::DEFAULTS).map_err(LaunchError::Failed)?;
+    let mut settings = Settings::load(&workspace, chosen, from_log, kind.defaults).map_err(LaunchError::Failed)?;
     settings.connection.replace(invocation.api_key.take(), invocation.base_url.take());
     warnings.append(&mut settings.warnings);
     invocation.folder = invocation.folder.canonicalize().unwrap_or(invocation.folder);
     let launch = Launch {
-        job: J::NAME,
+        job: kind.name,
         redactor: Arc::new(redactor),
         replaces_prompt: state.main.messages.is_empty(),
         mcp_servers: json!([]),
@@ -79,7 +104,7 @@ pub async fn start<J: Job>(
         log,
         inherited,
     };
-    job.run(launch).await
+    Ok(Prepared::Ready(Box::new(launch)))
 }
 
 /// The shared flags that the user chose, now or in the grant, and those that only the log vouches for.
@@ -91,19 +116,20 @@ fn options(given: Options, logged: &Setup, grant: Option<&Grant>) -> (Options, O
 }
 
 /// The receipt to show again, if the session is finished or has answered the prompt that is `repeated`.
-fn earlier_receipt<J: Job>(
+fn earlier_receipt(
+    kind: &Kind,
     found: &FoundSession,
     repeated: Option<usize>,
     arguments: &Arguments,
     redactor: &Redactor,
 ) -> Result<Option<Receipt>, LaunchError> {
     let FoundSession { id, state, .. } = found;
-    let older_prompt = repeated.filter(|index| index + 1 < state.prompts.len() && !J::IDENTITY_FLAGS.is_empty());
+    let older_prompt = repeated.filter(|index| index + 1 < state.prompts.len() && !kind.identity_flags.is_empty());
     let (receipt, arguments_then) = match (older_prompt, &state.receipt, &state.setup) {
         (Some(index), ..) => state.answers.get(&index).map(|(receipt, then)| (receipt, then)).ok_or_else(|| {
             LaunchError::Usage(format!("session {id} went on without answering this prompt; use --resume"))
         })?,
-        (None, Some(receipt), Some(setup)) if found.inherited.is_empty() && J::is_finished(state) => {
+        (None, Some(receipt), Some(setup)) if found.inherited.is_empty() && (kind.is_finished)(state) => {
             (receipt, &setup.arguments)
         }
         _ => return Ok(None),
@@ -115,7 +141,7 @@ fn earlier_receipt<J: Job>(
         let can_use_grant = older_prompt.is_none() && arguments.are_complete && *for_log != arguments.all[name];
         arguments.gives(name) && differs_from_log || can_use_grant && arguments.changes(name)
     };
-    match J::IDENTITY_FLAGS.iter().find(|(name, _)| differs(name)) {
+    match kind.identity_flags.iter().find(|(name, _)| differs(name)) {
         Some((_, flag)) => Err(LaunchError::Usage(format!(
             "session {id} has its answer, made without this {flag}; give a new prompt or pick another key"
         ))),
@@ -129,7 +155,6 @@ mod tests {
 
     use super::*;
     use crate::api::Money;
-    use crate::launch::Defaults;
     use crate::workspace::Workspace;
 
     #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

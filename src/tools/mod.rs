@@ -151,6 +151,8 @@ async fn blocking<T: Send + 'static>(
     work: impl FnOnce(&Context) -> Result<T, ToolError> + Send + 'static,
 ) -> Result<T, ToolError> {
     let cx = cx.clone();
-    let outcome = tokio::task::spawn_blocking(move || work(&cx)).await;
+    // Boxed, or each caller would get its own copy of Tokio's task code.
+    let work: Box<dyn FnOnce() -> _ + Send> = Box::new(move || work(&cx));
+    let outcome = tokio::task::spawn_blocking(work).await;
     outcome.map_err(|error| ToolError::new(format!("The tool failed: {error}")))?
 }

@@ -111,7 +111,7 @@ impl Job for Capture {
         let cx = Context::new(&launch)?;
         let job = Capturing::plan(self, &cx, &History::default(), &mut launch.warnings).map_err(LaunchError::failed)?;
         let bytes_read = job.bytes_read;
-        dry_run::report(launch, &cx, job, None, bytes_read)
+        dry_run::report(launch, &cx, Box::new(job), None, bytes_read)
     }
 }
 
