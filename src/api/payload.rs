@@ -8,7 +8,7 @@ use reqwest::{Body, Request};
 
 use super::Message;
 
-/// Each piece costs a write to the socket. One is larger than this only if a single message is.
+/// Each piece costs a write to the socket. One is larger than this only if a single part is.
 const PIECE_BYTES: usize = 128 << 10;
 
 pub struct Payload {
@@ -37,6 +37,15 @@ impl Part {
         let mut size = 0;
         self.write(|bytes| size += bytes.len());
         size
+    }
+
+    fn into_bytes(self) -> Vec<u8> {
+        if let Self::Encoded(bytes) = self {
+            return bytes;
+        }
+        let mut copy = Vec::with_capacity(self.size());
+        self.write(|bytes| copy.extend_from_slice(bytes));
+        copy
     }
 }
 
@@ -81,16 +90,17 @@ impl Payload {
         });
     }
 
+    /// The next part, and as many after it as fit.
     fn take_piece(&mut self) -> Option<Vec<u8>> {
-        let mut piece = Vec::with_capacity(self.size.min(PIECE_BYTES));
+        let mut piece = self.parts.next()?.into_bytes();
+        piece.reserve(self.size.min(PIECE_BYTES).saturating_sub(piece.len()));
         while let Some(part) = self.parts.as_slice().first()
-            && (piece.is_empty() || piece.len() + part.size() <= PIECE_BYTES)
+            && piece.len() + part.size() <= PIECE_BYTES
         {
-            piece.reserve(part.size());
             part.write(|bytes| piece.extend_from_slice(bytes));
             self.parts.next();
         }
         self.size -= piece.len();
-        Some(piece).filter(|piece| !piece.is_empty())
+        Some(piece)
     }
 }
