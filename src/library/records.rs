@@ -81,10 +81,10 @@ pub struct Records {
 
 impl Records {
     /// `keep` picks the records to yield.
-    pub(crate) fn of<F: Future<Output = Result<Receipt, LaunchError>> + Send + 'static>(
+    pub(crate) fn of(
         mut invocation: Invocation,
         keep: fn(&session::Record) -> bool,
-        work: impl FnOnce(Invocation) -> F,
+        work: impl FnOnce(Invocation) -> BoxFuture<'static, Result<Receipt, LaunchError>>,
     ) -> Self {
         let (sender, arrived) = unbounded_channel();
         invocation.observer = Arc::new(move |record| {
@@ -94,7 +94,7 @@ impl Records {
             }
         });
         let halt = invocation.halt.clone();
-        Self { work: Some(work(invocation).boxed()), failure: None, arrived, halt }
+        Self { work: Some(work(invocation)), failure: None, arrived, halt }
     }
 
     /// The next record, without the need to import a stream trait.

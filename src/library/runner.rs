@@ -158,11 +158,9 @@ impl Runner {
     /// The run, which begins when its first record is asked for.
     pub fn start(self) -> Records {
         let Self { invocation, task, mistake } = self;
-        Records::of(invocation, Record::is_streamed, |invocation| async {
-            match mistake {
-                Some(mistake) => Err(LaunchError::Usage(mistake)),
-                None => crate::library::execute(invocation, task).await,
-            }
+        Records::of(invocation, Record::is_streamed, |invocation| match mistake {
+            Some(mistake) => Box::pin(std::future::ready(Err(LaunchError::Usage(mistake)))),
+            None => Box::pin(crate::library::execute(invocation, task)),
         })
     }
 
